@@ -1,0 +1,250 @@
+"""Intervals that respect clusters, strata and weights. docs/statistics.md explains the method.
+
+Items with the same labels are interchangeable, so they are counted into cells, and the cells are
+given random Gamma weights: a Bayesian bootstrap whose cost does not grow with the items.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri, stdtrit
+
+from judgekit.agreement.estimate import Estimate, undefined
+from judgekit.agreement.panel import Panel, sum_rows
+from judgekit.agreement.prior import prior_for
+from judgekit.agreement.statistic import Statistic
+from judgekit.data.arrays import Floats, Ints
+from judgekit.data.design import Design
+from judgekit.errors import InputError
+
+DRAWS = 4000
+_MOST_CELLS = 300
+_INFLUENCE_BINS = 48
+_SMALLEST_FIXED_STRATUM = 5
+_MOST_FIXED_STRATA = 24
+_CHUNK = 1 << 21
+# When no item differs, the prior's two sides cancel. This much more of it restores the "rule of
+# three": up to 3/n of items could differ one way and not be seen.
+_NO_DIFFERENCE_SEEN = 3.7
+
+
+@dataclass(frozen=True, slots=True)
+class Precision:
+    """The level of an interval, and the seed of the draws behind it."""
+
+    confidence: float = 0.95
+    seed: int = 0
+    draws: int = DRAWS
+
+    def __post_init__(self) -> None:
+        if not 0.5 <= self.confidence <= 0.999:
+            raise InputError(
+                f"a confidence of {self.confidence:g} is out of range",
+                "Give a fraction from 0.5 to 0.999, such as 0.95",
+            )
+        if self.seed < 0:
+            raise InputError("the seed is negative", "Give a whole number, zero or more")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Cells:
+    """Sets of interchangeable items: the stratum of each, and the sums of w and of w squared."""
+
+    stratum: Ints
+    total: Floats
+    square: Floats
+
+    @property
+    def count(self) -> Floats:
+        """Kish's effective number of items."""
+        return self.total**2 / self.square
+
+    @property
+    def weight(self) -> Floats:
+        return self.square / self.total
+
+
+class Sampler:
+    """Estimates any statistic of one panel."""
+
+    def __init__(self, panel: Panel, precision: Precision, *, prior_mass: float | None = None):
+        self.panel = panel
+        self.precision = precision
+        if not panel.size:
+            return
+        self._pattern, self._patterns = panel.patterns()
+        self._prior = prior_for(panel, self._patterns, prior_mass)
+        self._shares = panel.design.shares()
+        stratum = _fixed_strata(panel.design)
+        self._stratum_sizes = np.bincount(stratum)
+        cell, keys = pd.factorize(stratum * self._patterns.size + self._pattern, sort=True)
+        self._cell_pattern = keys % self._patterns.size
+        self._cells = _Cells(
+            keys // self._patterns.size,
+            np.bincount(cell, self._shares),
+            np.bincount(cell, self._shares**2),
+        )
+        self._drawn: dict[tuple[float, float], Floats] = {}
+
+    def value(self, statistic: Statistic) -> float | None:
+        """The point estimate alone."""
+        if not self.panel.size:
+            return None
+        means = self._cells.total @ statistic.terms(self._patterns)[self._cell_pattern]
+        return _tidy(statistic.combine(means[None])[0], statistic)
+
+    def estimate(self, statistic: Statistic) -> Estimate:
+        if not self.panel.size:
+            return undefined("no item has the labels that this needs")
+        terms = statistic.terms(self._patterns)
+        rows = terms[self._cell_pattern]
+        means = self._cells.total @ rows
+        value = _tidy(statistic.combine(means[None])[0], statistic)
+        if value is None:
+            return undefined(statistic.undefined)
+        if self.panel.design.cluster_count == 1:
+            return Estimate(value, reason="an interval needs items from two or more clusters")
+
+        weight = self._cells.weight
+        shift = _leave_out(statistic, means, rows, weight, weight, value)
+        shrink, half_width = self._spread(statistic, terms, means, shift, value)
+        is_proportion = statistic.denominator is not None
+        mass = self._prior.mass * (1 if is_proportion else shrink)
+        if statistic.is_difference and np.abs(shift).max() < 1e-12:
+            mass *= _NO_DIFFERENCE_SEEN
+        if merged := len(rows) > _MOST_CELLS:
+            cells, rows = _merge(self._cells, rows, shift / weight)
+            weights = self._draw(cells, shrink, mass)
+        else:
+            if (shrink, mass) not in self._drawn:
+                self._drawn[shrink, mass] = self._draw(self._cells, shrink, mass)
+            weights = self._drawn[shrink, mass]
+        draws = _combine(statistic, weights @ np.vstack([rows, statistic.terms(self._prior.items)]))
+        draws = draws[np.isfinite(draws)]
+
+        tail = (1 - self.precision.confidence) / 2
+        low, high = np.quantile(draws, [tail, 1 - tail]) if len(draws) else statistic.bounds
+        # The draws alone are calibrated for proportions and for two binary labels an item.
+        simple = self.panel.levels == 2 and len(self.panel.item) <= 2 * self.panel.size
+        if merged or not (simple or is_proportion):
+            low, high = min(low, value - half_width), max(high, value + half_width)
+        low, high = np.clip([min(low, value), max(high, value)], *statistic.bounds)
+        return Estimate(value, float(low), float(high))
+
+    def both_populations(self, statistic: Statistic) -> Estimate:
+        """The estimate for new clusters, with the interval for this corpus alone beside it."""
+        found = self.estimate(statistic)
+        if self.panel.design.clusters is None or found.value is None:
+            return found
+        corpus = replace(self.panel, design=replace(self.panel.design, clusters=None))
+        return replace(found, corpus=Sampler(corpus, self.precision).estimate(statistic))
+
+    def _spread(
+        self, statistic: Statistic, terms: Floats, means: Floats, shift: Floats, value: float
+    ) -> tuple[float, float]:
+        """What each item is worth once clusters are allowed for, and t times the jackknife SE."""
+        cells, size, clusters = self._cells, self.panel.size, self.panel.design.clusters
+        centre = np.bincount(cells.stratum, cells.count * shift) / np.bincount(
+            cells.stratum, cells.count
+        )
+        sizes = self._stratum_sizes[cells.stratum]
+        inflation = sizes / np.maximum(sizes - 1, 1) * (1 - 1 / size) ** 2
+        variance = float(inflation * cells.count @ (shift - centre[cells.stratum]) ** 2)
+        level = (1 + self.precision.confidence) / 2
+        if clusters is None:
+            return 1.0, stdtrit(degrees_of_freedom(self._shares), level) * variance**0.5
+
+        mass = np.bincount(clusters, self._shares)
+        totals = sum_rows(
+            terms, take=self._pattern, into=clusters, size=len(mass), weights=self._shares
+        )[mass > 0]
+        mass = mass[mass > 0]
+        moved = _leave_out(statistic, means, totals, np.ones(len(mass)), mass, value)
+        between = (len(mass) - 1) * float(moved.var())
+        counted = mass if statistic.denominator is None else totals[:, statistic.denominator]
+        t = stdtrit(degrees_of_freedom(counted), level)
+        worth = variance / between if between > 1e-20 and variance > 1e-20 else 1.0
+        shrink = max(worth * (ndtri(level) / t) ** 2, 1 / cells.count.sum())
+        # Steps of 2% let statistics share draws, and move a bound by less than the draws' noise.
+        return min(1.0, float(1.02 ** np.round(np.log(shrink) / np.log(1.02)))), t * between**0.5
+
+    def _draw(self, cells: _Cells, shrink: float, mass: float) -> Floats:
+        """Random shares for the cells and then the pseudo-items, a row for each draw."""
+        rng, prior = np.random.default_rng(self.precision.seed), self._prior
+        draws = self.precision.draws
+        if len(cells.total) + prior.items.size > 64:
+            draws //= 2
+        strata = len(self._stratum_sizes)
+        shape = cells.count * shrink
+        if strata > 1:  # A Dirichlet of n - 2 has the variance of a mean of n.
+            shape = shape * np.maximum(1 - 2 / self._stratum_sizes, 0.5)[cells.stratum]
+        real = rng.standard_gamma(shape, (draws, len(shape)))
+        if strata > 1:
+            member = np.eye(strata)[cells.stratum]
+            scale = (shape @ member) / (real @ member)
+            if prior.stratified_on_judge:  # Then the sizes of the strata are themselves outcomes.
+                pool = (cells.total @ member) / self._shares.min()
+                scale *= rng.standard_gamma(pool, (draws, strata)) / pool
+            real *= scale[:, cells.stratum]
+        imagined = rng.standard_gamma(mass, (draws, prior.items.size))
+        weights = np.hstack([real * (cells.total / shape), imagined * (prior.weights / shrink)])
+        shares: Floats = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+        return shares
+
+
+def degrees_of_freedom(sizes: Floats) -> float:
+    """One less than the effective number of clusters of these sizes, and at least one."""
+    return max(float(sizes.sum() ** 2 / (sizes @ sizes)) - 1, 1.0)
+
+
+def _fixed_strata(design: Design) -> Ints:
+    """The strata whose sizes are held fixed in the draws.
+
+    With clusters none are, since new people would fill them differently. Tiny strata, and those
+    past the limit, are pooled, which can only widen an interval.
+    """
+    if design.strata is None or design.clusters is not None:
+        return np.zeros(design.size, dtype=np.intp)
+    sizes = np.bincount(design.strata)
+    ranked = np.argsort(-sizes, kind="stable")
+    kept = min(_MOST_FIXED_STRATA, int((sizes >= _SMALLEST_FIXED_STRATUM).sum()))
+    if kept and 0 < sizes[ranked[kept:]].sum() < _SMALLEST_FIXED_STRATUM:
+        kept -= 1
+    fixed: Ints = np.minimum(np.argsort(ranked), kept)[design.strata]
+    return fixed
+
+
+def _leave_out(
+    statistic: Statistic, means: Floats, rows: Floats, times: Floats, mass: Floats, value: float
+) -> Floats:
+    """How far the statistic moves without each of ``times * rows``, whose weight is ``mass``."""
+    rest = (means - times[:, None] * rows) / np.where(mass < 1 - 1e-12, 1 - mass, np.nan)[:, None]
+    moved: Floats = np.nan_to_num(_combine(statistic, rest) - value, nan=0.0)
+    return moved
+
+
+def _combine(statistic: Statistic, means: Floats) -> Floats:
+    step = max(1, _CHUNK // means.shape[1])
+    parts = [statistic.combine(means[at : at + step]) for at in range(0, len(means), step)]
+    return np.concatenate(parts)
+
+
+def _merge(cells: _Cells, rows: Floats, influence: Floats) -> tuple[_Cells, Floats]:
+    """Join cells that pull the statistic alike, which keeps its spread and its skew."""
+    position = (influence - influence.min()) / (np.ptp(influence) or 1)
+    band = np.round(position * (_INFLUENCE_BINS - 1)).astype(np.intp)
+    into, keys = pd.factorize(cells.stratum * _INFLUENCE_BINS + band, sort=True)
+    total = np.bincount(into, cells.total)
+    sums = sum_rows(rows, take=np.arange(len(rows)), into=into, size=len(keys), weights=cells.total)
+    merged = _Cells(keys // _INFLUENCE_BINS, total, np.bincount(into, cells.square))
+    return merged, sums / total[:, None]
+
+
+def _tidy(value: float, statistic: Statistic) -> float | None:
+    """Drop the last digits, so that an exact 0 or 1 is reported as one."""
+    if not np.isfinite(value):
+        return None
+    low, high = statistic.bounds
+    digits = 14 if high - low >= 1 else 300
+    return float(np.clip(round(float(value), digits), low, high)) + 0.0

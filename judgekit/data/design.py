@@ -1,0 +1,46 @@
+"""How a sample of items was drawn."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from judgekit.data.arrays import Floats, Ints, Mask
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Design:
+    """Each item's cluster (usually a person), stratum and weight. None means that there are none."""
+
+    size: int
+    clusters: Ints | None = None
+    strata: Ints | None = None
+    weights: Floats | None = None
+
+    @property
+    def cluster_count(self) -> int | None:
+        if self.clusters is None:
+            return None
+        return int(np.count_nonzero(np.bincount(self.clusters)))
+
+    def shares(self) -> Floats:
+        """Each item's weight as a share of the whole."""
+        if self.weights is None or not self.size:
+            return np.full(self.size, 1 / max(self.size, 1))
+        scaled = self.weights / self.weights.max()
+        shares: Floats = scaled / scaled.sum()
+        return shares
+
+    def take(self, keep: Mask) -> "Design":
+        return Design(
+            int(keep.sum()),
+            None if self.clusters is None else self.clusters[keep],
+            None if self.strata is None else self.strata[keep],
+            None if self.weights is None else self.weights[keep],
+        )
+
+    def domain(self, keep: Mask) -> "Design":
+        """The design of a slice. One that cuts through strata holds a random number from each."""
+        taken = self.take(keep)
+        if self.strata is not None and np.isin(self.strata[~keep], self.strata[keep]).any():
+            return replace(taken, strata=None)
+        return taken

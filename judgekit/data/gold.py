@@ -1,0 +1,36 @@
+"""Ratings together with how their items were drawn."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from judgekit.data.arrays import Mask, Texts
+from judgekit.data.design import Design
+from judgekit.data.ratings import Ratings
+
+LabelledBy = Literal["human", "model"]
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Gold:
+    ratings: Ratings
+    design: Design
+    labelled_by: LabelledBy = "human"
+    #: The columns that the design came from, under "cluster", "stratum" and "weight".
+    design_columns: Mapping[str, str] = field(default_factory=dict)
+    #: Other things known about each item, by column.
+    columns: Mapping[str, Texts] = field(default_factory=dict)
+
+    def take(self, keep: Mask) -> "Gold":
+        if keep.all():
+            return self
+        return replace(
+            self,
+            ratings=self.ratings.take(keep),
+            design=self.design.take(keep),
+            columns={name: values[keep] for name, values in self.columns.items()},
+        )
+
+    def slice(self, keep: Mask) -> "Gold":
+        """The items that share some trait, as a population of their own."""
+        return replace(self.take(keep), design=self.design.domain(keep))

@@ -1,0 +1,108 @@
+"""Labels from people and models alike."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+import numpy as np
+
+from judgekit.data.arrays import Floats, Ints, Mask, Texts
+from judgekit.data.scale import Scale
+
+Status = Literal["ok", "unparsable", "off_scale", "refused", "truncated", "error"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+#: A reference rater is one that judges are measured against: a person, or a model standing in.
+Role = Literal["reference", "adjudicated", "judge"]
+
+
+def failure_code(status: Status) -> int:
+    """What stands in place of a label's code for a judgement that failed. It is negative."""
+    return -STATUSES.index(status)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
+    """One judgement. It has a label only when its status is ok."""
+
+    item: str
+    label: str | None
+    status: Status
+    score: float | None
+    fingerprint: str
+    model: str
+    model_version: str
+    problem: str | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Rater:
+    """One rater's labels: positions among the items, and among the scale's levels."""
+
+    role: Role
+    items: Ints
+    codes: Ints
+    scores: Floats | None = None
+    fingerprints: tuple[str, ...] = ()
+    is_baseline: bool = False
+
+    @property
+    def ok(self) -> Mask:
+        return self.codes >= 0
+
+    def failures(self) -> dict[Status, int]:
+        return dict(Counter(STATUSES[-code] for code in np.sort(self.codes[~self.ok])[::-1]))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Ratings:
+    """``values`` places each code: at its level, or on a continuous scale at the number seen."""
+
+    items: Texts
+    scale: Scale
+    values: Floats
+    raters: Mapping[str, Rater]
+
+    def having(self, role: Role) -> dict[str, Rater]:
+        return {name: rater for name, rater in self.raters.items() if rater.role == role}
+
+    def rated_by(self, *roles: Role) -> Mask:
+        rated = np.zeros(len(self.items), dtype=bool)
+        for rater in self.raters.values():
+            if rater.role in roles:
+                rated[rater.items if rater.role == "judge" else rater.items[rater.ok]] = True
+        return rated
+
+    def label(self, code: int) -> str:
+        """A code in words; for a failed judgement, its status in brackets."""
+        if code < 0:
+            return f"({STATUSES[-code]})"
+        return self.scale.levels[code] if self.scale.levels else f"{self.values[code]:g}"
+
+    def take(self, keep: Mask) -> "Ratings":
+        position, raters = np.cumsum(keep) - 1, {}
+        for name, rater in self.raters.items():
+            kept = keep[rater.items]
+            raters[name] = replace(
+                rater,
+                items=position[rater.items[kept]],
+                codes=rater.codes[kept],
+                scores=None if rater.scores is None else rater.scores[kept],
+            )
+        return replace(self, items=self.items[keep], raters=raters)
+
+    def binary(self, positive: Collection[int]) -> "Ratings":
+        """Merge the levels with these codes into a positive one, and the others into a negative."""
+        side = np.isin(np.arange(len(self.values)), list(positive)).astype(np.intp)
+        names = tuple(" or ".join(np.array(self.scale.levels)[side == s]) for s in (0, 1))
+        # Scores rise with the scale, so they serve only if the positive levels lie at one end.
+        steps, ordered = np.diff(side), self.scale.kind != "nominal"
+        raters = {}
+        for name, rater in self.raters.items():
+            scores = rater.scores if ordered and np.count_nonzero(steps) == 1 else None
+            if scores is not None and steps.sum() < 0:
+                scores = 1 - scores
+            codes = np.where(rater.ok, side[np.maximum(rater.codes, 0)], rater.codes)
+            raters[name] = replace(rater, codes=codes, scores=scores)
+        return Ratings(self.items, Scale("binary", names, True), np.arange(2.0), raters)

@@ -1,0 +1,97 @@
+"""What a label can be."""
+
+import math
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from judgekit.errors import InputError, quote
+
+Kind = Literal["binary", "nominal", "ordinal", "interval", "ratio"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+MAX_LEVELS = 200
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def number(text: str) -> float | None:
+    """Read a finite number, with a decimal point or comma. ``1,234`` is ambiguous, so not one."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    if not _NUMBER.fullmatch(text) or _GROUPED.fullmatch(text):
+        return None
+    value = float(text.replace(",", "."))
+    return value + 0.0 if math.isfinite(value) else None
+
+
+def spell(value: float) -> str:
+    """The one spelling of a number as a label."""
+    return f"{value + 0.0:.15g}"
+
+
+def fold(label: str) -> str:
+    """What two spellings of one label share: case, spacing and ``1`` against ``1.0`` aside."""
+    value = number(label)
+    if value is not None:
+        return spell(value)
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    """A kind and its levels in order. An interval or ratio scale without levels is continuous.
+
+    The last level of a binary scale is the positive one, unless nobody has said which that is
+    (``has_positive`` is false).
+    """
+
+    kind: Kind
+    levels: tuple[str, ...] = ()
+    has_positive: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.levels) > MAX_LEVELS:
+            raise InputError(
+                f"the scale has {len(self.levels):,} levels, and the limit is {MAX_LEVELS}",
+                "Check that these are labels; measurements need an interval scale",
+            )
+        if len({fold(level) for level in self.levels}) < len(self.levels) or "" in self.levels:
+            raise InputError("a level is empty or listed twice", "List each level once")
+        if self.kind == "binary" and len(self.levels) != 2:
+            raise InputError(
+                f"a binary scale has two levels, not {len(self.levels)}",
+                "List the negative level and then the positive one, or use another kind of scale",
+            )
+        for level in self.levels if self.numeric else ():
+            value = number(level)
+            if value is None or (self.kind == "ratio" and value < 0):
+                raise InputError(
+                    f"{quote(level)} cannot be a level of this {self.kind} scale",
+                    "Use numbers (zero or more on a ratio scale), or an ordinal scale",
+                )
+
+    @property
+    def numeric(self) -> bool:
+        return self.kind in ("interval", "ratio")
+
+    @property
+    def graded(self) -> bool:
+        return self.numeric or self.kind == "ordinal"
+
+    @property
+    def continuous(self) -> bool:
+        return self.numeric and not self.levels
+
+    @property
+    def values(self) -> tuple[float, ...]:
+        """Where each level stands: its own number if it has a usable one, else its position.
+
+        Ordinal levels are a step apart, so their numbers serve only when evenly spaced.
+        """
+        numbers = [value for level in self.levels if (value := number(level)) is not None]
+        if self.graded and len(numbers) == len(self.levels):
+            steps = {round(b - a, 9) for a, b in zip(numbers, numbers[1:], strict=False)}
+            if self.numeric or len(steps) <= 1:
+                return tuple(numbers)
+        return tuple(map(float, range(len(self.levels))))

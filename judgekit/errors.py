@@ -1,0 +1,44 @@
+"""The failures that a user can mend. Each says where, what and what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import islice
+
+
+class JudgekitError(Exception):
+    """An expected failure, shown as ``file, row 7: problem. Remedy.``"""
+
+    exit_status = 2
+
+    def __init__(self, problem: str, remedy: str = "", *, where: object = None) -> None:
+        message = f"{problem}. {remedy}." if remedy else f"{problem}."
+        super().__init__(f"{where}: {message}" if where else message)
+
+
+class InputError(JudgekitError, ValueError):
+    """A file or an option cannot be used as it is."""
+
+
+class JudgeError(JudgekitError):
+    """A judge could not be run."""
+
+    exit_status = 4
+
+
+def quote(text: object) -> str:
+    """Show a user's value in a message: quoted, on one line, and short."""
+    text = str(text)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Join names with commas, cutting a long list short."""
+    shown = [str(name)[:60] for name in islice(names, most + 1)]
+    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
+
+
+def choose_from(wanted: str, names: Iterable[str]) -> str:
+    """The remedy for an unknown name: the nearest known one, and the rest."""
+    names = list(names)
+    close = get_close_matches(wanted, names, n=1)
+    return (f"Did you mean {quote(close[0])}? " if close else "") + f"Use one of: {listing(names)}"

@@ -1,0 +1,41 @@
+"""How often 95% intervals hold the truth: ``python -m tests.benchmarks.coverage [RUNS]``."""
+
+import sys
+
+from judgekit import cohen_kappa
+from tests.shared import SHARED, worlds
+from tests.simulation import FIGURES, coverage
+
+
+def kappa_interval(a, b, people):
+    found = cohen_kappa(a, b, clusters=people)
+    assert found.low < found.high
+    return found.low, found.high
+
+
+def rows(runs):
+    if (SHARED / "worlds.py").exists():
+        for name, (held, width) in worlds()["coverage"](kappa_interval, runs).items():
+            yield "binary κ", name, held, width, 0.93 <= held <= 0.97
+    else:
+        print("../shared/worlds.py is absent, so binary κ is left out", file=sys.stderr)
+    for name, figure in FIGURES.items():
+        for setting, world in figure.worlds.items():
+            held, width, least = coverage(figure, world, runs)
+            yield name, setting, held, width, held >= figure.floor and least > 0
+
+
+def main(runs=5000):
+    print("| figure | setting | coverage | mean width | target met |\n|---|---|---|---|---|")
+    missed = 0
+    for name, setting, held, width, met in rows(int(runs)):
+        missed += not met
+        print(
+            f"| {name} | {setting} | {held:.1%} | {width:.2f} | {'yes' if met else 'NO'} |",
+            flush=True,
+        )
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
