@@ -1,0 +1,15 @@
+"""The rubrics and gold sets that ship with the package."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent.parent
+# A wheel holds them inside the package; a checkout, beside it.
+_ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+
+
+def rubrics() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((_ROOT / "prompts").glob("*.toml"))}
+
+
+def gold_sets() -> dict[str, Path]:
+    return {card.parent.name: card.parent for card in sorted((_ROOT / "gold").glob("*/gold.toml"))}

@@ -1,0 +1,88 @@
+"""Bytes to text, and text safely to disk."""
+
+import codecs
+import os
+import re
+import secrets
+from pathlib import Path
+
+from judgekit.errors import InputError
+
+MAX_BYTES = 1 << 30
+
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_NOT_TEXT = (b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"%PDF")
+
+
+def read_text(path: Path) -> str:
+    """Read UTF-8, UTF-16 or UTF-32, and failing those Windows-1252. Line ends become LF."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError("the file is over the limit of 1 GiB", "Split it", where=path)
+        raw = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot be read ({_why(error)})", "Check the path", where=path) from None
+    text = _decode(raw)
+    if text is None or "\0" in text:
+        raise InputError(
+            "this is not a text file", "Unpack it, or save it as CSV or JSON in UTF-8", where=path
+        )
+    text = text.lstrip("\ufeff").rstrip("\x1a")
+    if not text or text.isspace():
+        raise InputError("the file is empty", "Check that it was saved", where=path)
+    return re.sub(r"\r\r\n|\r\n?", "\n", text) if "\r" in text else text
+
+
+def _decode(raw: bytes) -> str | None:
+    if raw.startswith(_NOT_TEXT):
+        return None
+    encodings = [name for mark, name in _MARKS.items() if raw.startswith(mark)][:1]
+    if not encodings and b"\0" in raw[:4]:
+        encodings = ["utf-16-be" if raw[0] == 0 else "utf-16-le"]
+    for encoding in encodings or ["utf-8", "cp1252"]:
+        try:
+            return raw.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+    return None
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write all of the text or none of it: a reader never sees half a file."""
+    check_writable(path)
+    path = path.resolve()
+    draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("x", encoding="utf-8", errors="replace", newline="\n") as file:
+                if path.exists():
+                    draft.chmod(path.stat().st_mode)
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot be written ({_why(error)})", "Choose another place", where=path
+        ) from None
+
+
+def check_writable(path: Path) -> None:
+    """Refuse an output path early, before any long work is done for it."""
+    if path.exists() and not path.is_file():
+        raise InputError("this is not an ordinary file", "Name a file to write", where=path)
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError("cannot be written there", "Choose another place", where=path)
+
+
+def _why(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()

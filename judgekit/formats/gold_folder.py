@@ -1,0 +1,33 @@
+"""A gold set's folder: its card, ratings and design, and the items' text if that is present."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from judgekit.data.gold import LabelledBy
+from judgekit.data.scale import Kind
+from judgekit.errors import InputError
+from judgekit.formats.read import read
+from judgekit.formats.table import Table
+from judgekit.formats.tomlfile import Schema, read_toml
+
+
+class Card(Schema):
+    labelled_by: LabelledBy
+    synthetic: bool = False
+    rubric: str | None = None
+    scale: Kind
+    levels: tuple[str, ...]
+    description: str = ""
+
+
+def read_gold_folder(folder: Path) -> tuple[Card, list[Table]]:
+    if not (folder / "gold.toml").is_file():
+        raise InputError(
+            "this folder has no gold.toml, so it is not a gold set",
+            "Name the files in it instead",
+            where=folder,
+        )
+    card = read_toml(folder / "gold.toml", Card)
+    described = [folder / "design.csv", *folder.glob("items.jsonl")]
+    tables = [replace(read(path), holds_labels=False) for path in described]
+    return card, [*tables, read(folder / "ratings.csv")]

@@ -1,0 +1,156 @@
+"""JSON Lines, and JSON as a list of rows, as columns, or as ``{rater: {item: label}}``."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from judgekit.errors import InputError, quote
+from judgekit.formats.table import Table, as_text, plain, texts
+
+_ID_KEYS = {"item", "itemid", "id"}
+_SPACE = re.compile(r"\s*")
+_MOST_COLUMNS = 5000
+
+
+def recognises(path: Path, text: str) -> bool:
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+        return True
+    return bool(re.match(r'\s*(\{\s*"|\[\s*\{)', text))
+
+
+def read(path: Path, text: str) -> Table:
+    lines, values = zip(*_documents(path, text), strict=True)
+    whole = values[0]
+    if len(values) > 1 or (isinstance(whole, dict) and _is_row(whole)):
+        return _from_rows(path, list(values), lambda row: f"line {lines[row]}")
+    if isinstance(whole, dict):
+        lists = [value for value in whole.values() if _is_list_of_rows(value)]
+        if len(lists) != 1:
+            return _from_mapping(path, whole)
+        whole = lists[0]
+    if not isinstance(whole, list):
+        raise _unknown_shape(path)
+    return _from_rows(path, whole, lambda row: f"row {row + 1}")
+
+
+def _documents(path: Path, text: str) -> Iterator[tuple[int, Any]]:
+    """Each top-level value, with the line on which it starts."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    line, counted, end = 1, 0, 0
+    while (gap := _SPACE.match(text, end)) and (start := gap.end()) < len(text):
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"this is not valid JSON ({error.msg.lower().removesuffix(' at')})",
+                "Mend it, or check that the file is whole",
+                where=f"{path}, line {min(error.lineno, text.rstrip().count(chr(10)) + 1)}",
+            ) from None
+        except KeyError as error:
+            mentions = [m.start() for m in re.finditer(re.escape(json.dumps(error.args[0])), text)]
+            later = [at for at in mentions if at > start]
+            raise InputError(
+                f"the key {quote(error.args[0])} occurs twice in one object (a duplicate)",
+                "Keep one",
+                where=f"{path}, line {text.count(chr(10), 0, later[0]) + 1 if later else line}",
+            ) from None
+        except (RecursionError, ValueError):
+            raise InputError(
+                "a value is nested too deeply or is too large a number",
+                "Use flat rows",
+                where=f"{path}, line {line}",
+            ) from None
+        yield line, value
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return found
+
+
+def _is_row(value: dict[str, Any]) -> bool:
+    has_id = any(plain(k) in _ID_KEYS and not isinstance(v, dict | list) for k, v in value.items())
+    return has_id and not any(map(_is_list_of_rows, value.values()))
+
+
+def _is_list_of_rows(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _from_rows(path: Path, rows: list[Any], place: Callable[[int], str]) -> Table:
+    flat = []
+    for at, row in enumerate(rows):
+        if not isinstance(row, dict):
+            raise InputError(
+                "a row is not a JSON object",
+                'Write it like {"item": 1, "ann": "yes"}',
+                where=f"{path}, {place(at)}",
+            )
+        flat.append(dict(_flatten(row)))
+    names = dict.fromkeys(name for row in flat for name in row)
+    if len(names) > _MOST_COLUMNS:
+        raise InputError(
+            f"the rows have {len(names):,} different keys, and the limit is {_MOST_COLUMNS:,}",
+            "Use one row for each rating, with the keys item, rater and label",
+            where=path,
+        )
+    columns = {name: texts(as_text(row.get(name)) for row in flat) for name in names}
+    return Table(path=path, columns=columns, place=place)
+
+
+def _flatten(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested objects become columns with dotted names."""
+    for key, value in row.items():
+        if isinstance(value, dict) and prefix.count(".") < 4:
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key.strip(), value
+
+
+def _from_mapping(path: Path, whole: dict[str, Any]) -> Table:
+    inner = list(whole.values())
+    if all(isinstance(value, list) for value in inner) and len(set(map(len, inner))) <= 1:
+        columns = {name: texts(map(as_text, values)) for name, values in whole.items()}
+        return Table(path=path, columns=columns, place=lambda row: f"row {row + 1}")
+    if not any(isinstance(value, dict | list) for value in inner):
+        rows = [{"item": item, "label": label} for item, label in whole.items()]
+        return _from_rows(path, rows, lambda row: f"item {quote(rows[row]['item'])}")
+    if not all(isinstance(value, dict) for value in inner):
+        raise _unknown_shape(path)
+
+    keys = list(dict.fromkeys(key for value in inner for key in value))
+    if any(plain(name) in _ID_KEYS for name in whole):  # As pandas writes a table by default.
+        rows = [{name: column.get(key) for name, column in whole.items()} for key in keys]
+        return _from_rows(path, rows, lambda row: f"row {keys[row]}")
+    if len(whole) > 2 * len(keys) > 0:
+        raise InputError(
+            f"read as {{rater: {{item: label}}}} it has {len(whole):,} raters and only "
+            f"{len(keys):,} items, so it may be nested the other way",
+            "Put raters outermost, or write a list of rows",
+            where=path,
+        )
+    rows = [
+        {"item": item, "rater": rater, "label": label}
+        for rater, labels in whole.items()
+        for item, label in labels.items()
+    ]
+    for row in rows:
+        if isinstance(row["label"], dict):
+            row.update(row.pop("label"))
+    return _from_rows(
+        path, rows, lambda at: f"rater {quote(rows[at]['rater'])}, item {quote(rows[at]['item'])}"
+    )
+
+
+def _unknown_shape(path: Path) -> InputError:
+    return InputError(
+        "this JSON is not a table of labels",
+        "Use a list of rows, or {rater: {item: label}}",
+        where=path,
+    )

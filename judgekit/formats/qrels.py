@@ -1,0 +1,36 @@
+"""TREC relevance judgements: ``query 0 document label`` on each line, with no header."""
+
+import re
+from pathlib import Path
+
+from judgekit.errors import InputError
+from judgekit.formats.table import Table, texts
+
+_LINE = re.compile(r"\s*[^\s,;]+[ \t]+Q?0[ \t]+\S+[ \t]+-?\d+[ \t]*(\n|$)")
+
+
+def recognises(path: Path, text: str) -> bool:
+    return path.suffix.lower() in (".qrels", ".qrel") or bool(_LINE.match(text))
+
+
+def read(path: Path, text: str) -> Table:
+    numbers, rows = [], []
+    for number, line in enumerate(text.split("\n"), start=1):
+        fields = line.split()
+        if not fields or fields[0].startswith("#"):
+            continue
+        if len(fields) != 4:
+            raise InputError(
+                f"a qrels line has four fields, and this has {len(fields)}",
+                "Write it as: query 0 document label",
+                where=f"{path}, line {number}",
+            )
+        numbers.append(number)
+        rows.append(fields)
+    positions = {"query": 0, "document": 2, "label": 3}
+    return Table(
+        path=path,
+        columns={name: texts(row[at] for row in rows) for name, at in positions.items()},
+        place=lambda row: f"line {numbers[row]}",
+        key=("query", "document"),
+    )

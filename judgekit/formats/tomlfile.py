@@ -1,0 +1,52 @@
+"""Versioned TOML files, checked against a schema."""
+
+import tomllib
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from judgekit.errors import InputError, choose_from, quote
+from judgekit.formats.files import read_text
+
+FORMAT = 1
+
+
+class Schema(BaseModel):
+    """An unknown key is refused, since a misspelt one would otherwise be ignored in silence."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+SchemaT = TypeVar("SchemaT", bound=Schema)
+
+
+def read_toml(path: Path, schema: type[SchemaT]) -> SchemaT:
+    try:
+        content = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"this is not valid TOML: {error}",
+            'Mend that line; text goes in straight double quotes, "like this"',
+            where=path,
+        ) from None
+    if str(version := content.pop("format", FORMAT)) != str(FORMAT):
+        raise InputError(
+            f"its format is {quote(version)}, and this judgekit reads format {FORMAT}",
+            "Upgrade judgekit",
+            where=path,
+        )
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
+        if first["type"] == "missing":
+            problem, remedy = f"{quote(key)} is missing", "Add it"
+        elif first["type"] == "extra_forbidden":
+            problem = f"{quote(key)} is not a known key"
+            nested = "Remove it, or if it is a top-level key move it above the first [table]"
+            remedy = nested if "." in key else choose_from(key, schema.model_fields)
+        else:
+            problem, remedy = f"{quote(key)} cannot be {quote(first['input'])}", first["msg"]
+        raise InputError(problem, remedy, where=path) from None

@@ -1,0 +1,109 @@
+"""Which columns of wide tables hold labels: those that share a vocabulary."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from judgekit.data.scale import fold, number
+from judgekit.errors import InputError, listing
+from judgekit.formats.table import Table
+from judgekit.intake import names, words
+
+_SAMPLE = 1000
+_LONGEST_LABEL = 60
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Column:
+    table: Table
+    name: str
+    #: The share of its filled cells that each folded label has.
+    shares: dict[str, float]
+    #: If it holds mostly numbers, the size of the larger ones.
+    magnitude: float | None
+    is_binary: bool
+
+    @staticmethod
+    def of(table: Table, name: str) -> "Column":
+        filled = Counter(islice(filter(str.strip, table.columns[name]), _SAMPLE))
+        counts: Counter[str] = Counter()
+        for cell, count in filled.items():
+            if len(cell) > 4 * _LONGEST_LABEL:
+                counts[cell] += count
+            elif (word := fold(cell)) not in words.MISSING:
+                counts[word] += count
+        numbers = [abs(n) for word in counts.elements() if (n := number(word)) is not None]
+        numeric = len(numbers) > counts.total() / 2
+        paired = sum(count for word, count in counts.items() if words.polarity([word]))
+        return Column(
+            table,
+            name,
+            {word: count / counts.total() for word, count in counts.items()},
+            max(float(np.quantile(numbers, 0.9)), 1) if numeric else None,
+            paired > counts.total() * (0.9 if numeric else 0.5),
+        )
+
+    @property
+    def could_be_labels(self) -> bool:
+        short = sum(share for word, share in self.shares.items() if len(word) <= _LONGEST_LABEL)
+        return short > 0.5 and not names.suggests_metadata(self.name)
+
+    def resembles(self, other: "Column") -> bool:
+        if self.is_binary and other.is_binary:
+            return True
+        if self.magnitude and other.magnitude:
+            graded = other if self.is_binary else self
+            if (self.is_binary or other.is_binary) and "0" not in graded.shares:
+                return all(map(names.suggests_rater, (self.name, other.name)))
+            return 1 / 5 <= self.magnitude / other.magnitude <= 5
+        overlap = sorted(
+            sum(share for word, share in a.shares.items() if word in b.shares)
+            for a, b in ((self, other), (other, self))
+        )
+        return overlap[0] >= 0.3 or overlap[1] >= 0.9
+
+
+def guess_raters(
+    known: Sequence[Column], candidates: Sequence[Column], *, strict: bool
+) -> tuple[list[Column], list[Column]]:
+    """The candidates that hold labels, and those that might but were passed over.
+
+    ``known`` columns are sure to hold labels. When ``strict``, a doubt is an error.
+    """
+    candidates = [column for column in candidates if column.could_be_labels]
+    groups = _group([*known, *candidates])
+    chosen = [group for group in groups if any(column in known for column in group)]
+    if not chosen:
+        chosen = [group for group in groups if len(group) > 1]
+        chosen = chosen or (groups if len(candidates) <= 2 else [])
+        named = [g for g in chosen if any(names.suggests_rater(column.name) for column in g)]
+        chosen = named if len(named) == 1 and len(named[0]) > 1 else chosen
+        if strict and len(chosen) > 1:
+            sets = " or ".join(f"({listing(c.name for c in group)})" for group in chosen[:4])
+            raise InputError(
+                f"it is ambiguous which columns are the raters: {sets}",
+                "Name them with --raters, and judges with --judge",
+                where=chosen[0][0].table.path,
+            )
+    found = [column for group in chosen for column in group if column not in known]
+    # Where names mark out the raters, a column of similar values without one is something else.
+    marked = [column for column in (*known, *found) if names.suggests_rater(column.name)]
+    if len(marked) > 1 and any(names.suggests_person(column.name) for column in marked):
+        tables = {column.table for column in marked}
+        unmarked = [c for c in found if c not in marked and c.table in tables]
+    else:
+        unmarked = []
+    outside = [c for c in candidates if c not in found and names.suggests_rater(c.name)]
+    return [column for column in found if column not in unmarked], unmarked + outside
+
+
+def _group(columns: Sequence[Column]) -> list[list[Column]]:
+    groups: list[list[Column]] = []
+    for column in columns:
+        linked = [group for group in groups if any(map(column.resembles, group))]
+        groups = [group for group in groups if all(group is not other for other in linked)]
+        groups.append([*(member for group in linked for member in group), column])
+    return groups

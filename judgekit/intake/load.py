@@ -1,0 +1,255 @@
+"""Read tables, join them, and make a `Gold` of them."""
+
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from judgekit.data.arrays import Mask, Texts
+from judgekit.data.gold import Gold
+from judgekit.data.ratings import Ratings, Role
+from judgekit.data.scale import fold
+from judgekit.errors import InputError, choose_from, listing, quote
+from judgekit.formats.table import Table, texts
+from judgekit.formats.verdicts import holds_verdicts
+from judgekit.intake import sampling
+from judgekit.intake.coding import Coder, code_ratings
+from judgekit.intake.layout import find_layout
+from judgekit.intake.raters import Cells, find_raters
+from judgekit.intake.reading import Reading
+from judgekit.intake.roles import assign_roles
+from judgekit.intake.sheet import Sheet
+
+MAX_RATERS = 5000
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Loaded:
+    """A gold set on its original scale, and the means to read more about its items."""
+
+    gold: Gold
+    sheet: Sheet
+    #: Which of the sheet's items are in the gold set.
+    kept: Mask
+    #: The column that says whose item each is, declared or only suspected.
+    person_column: str | None
+    #: The columns that hold the items' text.
+    text: tuple[str, ...]
+    #: The codes of the levels that --positive names.
+    positive: tuple[int, ...]
+    notes: list[str]
+    #: Notes that cast doubt on the figures.
+    warnings: list[str]
+
+    def column(self, name: str, purpose: str, *, text: bool = False) -> Texts:
+        return sampling.required(self.sheet, name, purpose, self.kept, blank_ok=text)
+
+    def people(self) -> Texts:
+        """Whose item each is. One that is nobody's stands for itself."""
+        items = self.gold.ratings.items
+        if self.person_column is None:
+            return items
+        named = self.sheet.attribute(self.person_column, "--cluster").values[self.kept]
+        return np.where(named.astype(bool), named, items)
+
+    def in_split(self, split: str) -> Mask:
+        if split == "all":
+            return np.ones(self.gold.design.size, dtype=bool)
+        values = self.column("split", "--split")
+        if not (inside := np.array([fold(value) == split for value in values])).any():
+            raise InputError(
+                f"no labelled item is in the {split} split",
+                f"Mark items dev or test in the column split, which has: {listing(set(values))}",
+                where=self.sheet.attribute("split", "--split").tables[0].path,
+            )
+        return inside
+
+    def take(self, items: Mask) -> "Loaded":
+        if items.all():
+            return self
+        kept = self.kept.copy()
+        kept[self.kept] = items
+        return replace(self, gold=self.gold.slice(items), kept=kept)
+
+
+def load(
+    tables: Sequence[Table],
+    reading: Reading,
+    *,
+    judges: Sequence[str] = (),
+    judge_files: Sequence[Table] = (),
+    inclusion: str | None = None,
+) -> Loaded:
+    """``judges`` are columns or raters of the tables; every rater in ``judge_files`` is a judge."""
+    everything = list(dict.fromkeys([*tables, *judge_files]))
+    of_judges = {*judge_files, *filter(holds_verdicts, tables)}
+    named = [*reading.raters, *judges, *filter(None, [reading.adjudicated])]
+    sheet = Sheet(
+        [
+            find_layout(
+                table, reading, () if table in of_judges else named, alone=len(everything) == 1
+            )
+            for table in everything
+        ]
+    )
+    for flag, name in (
+        ("--rater-column", reading.rater_column),
+        ("--label-column", reading.label_column),
+    ):
+        if name and not sheet.has(name):
+            sheet.attribute(name, flag)
+    cells, passed_over = find_raters(sheet, reading, named, of_judges)
+    roles, notes = assign_roles(sheet, cells, reading, judges, judge_files)
+    if len(roles) > MAX_RATERS:
+        raise InputError(
+            f"there are {len(roles):,} raters, and the limit is {MAX_RATERS:,}",
+            "Check that --rater-column is right, or choose some with --raters",
+            where=tables[0].path,
+        )
+    ratings, scale_notes = code_ratings(sheet, _with_scores(cells, roles, reading), roles, reading)
+
+    kept = ratings.rated_by("reference", "adjudicated")
+    kept = kept if kept.any() else ratings.rated_by("judge")
+    _check_joins(ratings, kept, cells)
+    design, design_notes = sampling.read_design(sheet, reading, kept, inclusion=inclusion)
+    notes = [*_key_notes(sheet, reading), *notes, *scale_notes, *design_notes]
+    notes += [note for table in everything for note in table.notes]
+    if left_out := int((~kept).sum()):
+        notes.append(f"{left_out:,} item(s) with no reference label were left out.")
+    if passed_over and not reading.raters:
+        notes.append(
+            f"Not read as raters: {listing(passed_over)}. To use one, name it with --raters or --judge."
+        )
+
+    labels = {part.label for name in roles for part in cells[name]}
+    columns: dict[str, Texts] = {}
+    people, warnings = reading.cluster, sampling.undeclared(sheet, reading)
+    if people is None and (suspect := sampling.person_column(sheet, kept, labels)):
+        people, groups = suspect[0], len(set(filter(None, suspect[1])))
+        warnings.append(
+            f"The items fall into {groups:,} groups by {quote(people)}. If a group's items are "
+            f"alike, these intervals are too narrow: pass --cluster {shlex.quote(people)}."
+        )
+    if reading.by:
+        found = sheet.attribute(reading.by, "--by").values[kept]
+        columns[reading.by] = texts(value or "(blank)" for value in found)
+    text = _text_columns(sheet, labels)
+    for name, values in text.items():
+        columns.setdefault(name, values[kept])
+    declared = {
+        "cluster": reading.cluster,
+        "stratum": reading.stratum,
+        "weight": reading.weight or inclusion,
+    }
+    gold = Gold(
+        ratings=ratings.take(kept),
+        design=design,
+        labelled_by=reading.labelled_by or "human",
+        design_columns={part: name for part, name in declared.items() if name},
+        columns=columns,
+    )
+    return Loaded(
+        gold=gold,
+        sheet=sheet,
+        kept=kept,
+        person_column=people,
+        text=tuple(text),
+        positive=_positive_codes(ratings, reading),
+        notes=notes,
+        warnings=warnings,
+    )
+
+
+def _with_scores(
+    cells: Mapping[str, Sequence[Cells]], roles: Mapping[str, Role], reading: Reading
+) -> dict[str, Sequence[Cells]]:
+    found, judges = dict(cells), [name for name in roles if roles[name] == "judge"]
+    for judge, column in reading.score.items():
+        if judge not in judges:
+            raise InputError(
+                f"--score names {quote(judge)}, which is not a judge", choose_from(judge, judges)
+            )
+        table = cells[judge][0].table
+        if not table.find(column):
+            raise InputError(
+                f"there is no column {quote(column)} for --score",
+                choose_from(column, table.columns),
+                where=table.path,
+            )
+        found[judge] = [replace(part, score=part.table.find(column)) for part in cells[judge]]
+    return found
+
+
+def _check_joins(ratings: Ratings, kept: Mask, cells: Mapping[str, Sequence[Cells]]) -> None:
+    for name, rater in ratings.having("judge").items():
+        if kept[rater.items].any():
+            continue
+        path = cells[name][0].table.path
+        if not len(rater.items):
+            raise InputError(
+                f"the judge {quote(name)} has no labels",
+                "Fill them in, or leave it out",
+                where=path,
+            )
+        raise InputError(
+            f"none of the items of {quote(name)} has a reference label: its ids look like "
+            f"{quote(ratings.items[rater.items[0]])}, and theirs like {quote(ratings.items[kept][0])}",
+            "Use the same ids in every file, or name the key with --item",
+            where=path,
+        )
+
+
+def _key_notes(sheet: Sheet, reading: Reading) -> list[str]:
+    keys = dict.fromkeys(",".join(layout.key) for layout in sheet.layouts)
+    if reading.item or list(keys) == ["item"]:
+        return []
+    return [
+        f"Inferred --item {listing(keys)}." if "" not in keys else "Each row was taken as one item."
+    ]
+
+
+def _text_columns(sheet: Sheet, labels: Collection[str]) -> dict[str, Texts]:
+    """Columns of prose, to show beside a disagreement. None of them can stop an analysis."""
+    found = {}
+    for layout in sheet.layouts:
+        for name, cells in layout.table.columns.items():
+            sample = [cell for cell in cells[:200] if cell]
+            prose = (
+                sum(len(cell.split()) > 2 or len(cell) > 40 for cell in sample) > len(sample) / 4
+            )
+            if (
+                prose
+                and name not in (*labels, *layout.key, *found)
+                and not holds_verdicts(layout.table)
+            ):
+                values, items = (
+                    np.full(len(sheet.items), "", dtype=object),
+                    sheet.item_of[layout.table],
+                )
+                rows = np.flatnonzero((items >= 0) & (cells != ""))
+                values[items[rows]] = cells[rows]
+                found[name] = values
+    return found
+
+
+def _positive_codes(ratings: Ratings, reading: Reading) -> tuple[int, ...]:
+    scale = ratings.scale
+    if not reading.positive:
+        return ()
+    if scale.continuous:
+        raise InputError("--positive needs levels, and this scale is continuous", "Pass --levels")
+    coder, codes = Coder(scale, ratings.values), set()
+    for level in reading.positive:
+        if (code := coder.code(fold(level))) is None:
+            raise InputError(
+                f"--positive names {quote(level)}, which is not a level",
+                choose_from(level, scale.levels) + "; or list them all with --levels",
+            )
+        codes.add(code)
+    if len(codes) == len(scale.levels):
+        raise InputError(
+            "--positive leaves no negative level",
+            "Name fewer, or list all the levels with --levels",
+        )
+    return tuple(sorted(codes))

@@ -1,0 +1,158 @@
+"""Finding each rater's cells in the tables."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from judgekit.data.arrays import Ints, Texts
+from judgekit.data.ratings import STATUSES
+from judgekit.errors import InputError, listing
+from judgekit.formats.table import Table, plain
+from judgekit.intake import names
+from judgekit.intake.guess import Column, guess_raters
+from judgekit.intake.layout import Layout, stripped
+from judgekit.intake.reading import Reading
+from judgekit.intake.sheet import Sheet
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Cells:
+    """The cells of one table in which one rater's labels stand."""
+
+    table: Table
+    rows: Ints
+    label: str
+    status: str | None = None
+    score: str | None = None
+
+    def read(self, column: str) -> Texts:
+        return self.table.columns[column][self.rows]
+
+    def where(self, at: int | np.integer) -> str:
+        return self.table.where(self.rows[at])
+
+
+def find_raters(
+    sheet: Sheet, reading: Reading, named: Collection[str], judge_tables: Collection[Table]
+) -> tuple[dict[str, list[Cells]], list[str]]:
+    """Every rater's cells by name, and the columns that might hold labels but were passed over."""
+    layouts = [layout for layout in sheet.layouts if layout.table.holds_labels]
+    asked: list[Column] = []
+    known: list[Column] = []
+    candidates: list[Column] = []
+    for layout in layouts:
+        table = layout.table
+        wanted = [] if table in judge_tables else [table.find(name) for name in named]
+        free = _free_columns(layout, reading, wanted)
+        asked += [Column.of(table, name) for name in dict.fromkeys(wanted) if name]
+        if layout.label:
+            known.append(Column.of(table, layout.label))
+            free = list(filter(names.suggests_model, free))
+        elif not any(wanted) and (sole := _sole_label(table, free, reading, judge_tables)):
+            known.append(Column.of(table, sole))
+            continue
+        candidates += [Column.of(table, name) for name in free]
+    guessed, passed_over = guess_raters([*asked, *known], candidates, strict=not reading.raters)
+
+    raters: dict[str, list[Cells]] = defaultdict(list)
+    stems = Counter(layout.table.path.stem for layout in layouts)
+    for layout in layouts:
+        table = layout.table
+        if layout.rater and layout.label:
+            for name, cells in _long_raters(table, layout.rater, layout.label):
+                raters[name].append(cells)
+        mine = {c.name: c for c in (*guessed, *known, *asked) if c.table is table}
+        mine.pop(layout.label or "", None)
+        for name in filter(mine.__contains__, table.columns):
+            rows = np.arange(len(table))
+            if layout.rater:  # A judge's column in a long table repeats on each rater's row.
+                pairs = pd.DataFrame({"item": sheet.item_of[table], "label": table.columns[name]})
+                rows = rows[~pairs.duplicated().to_numpy()]
+            cells = _with_companions(Cells(table, rows, name), shared=not layout.rater)
+            if len(mine) == 1 and mine[name] not in asked and not layout.rater:
+                path = table.path
+                name = path.stem if stems[path.stem] == 1 else path.with_suffix("").as_posix()
+            raters[name].append(cells)
+    if not raters:
+        raise InputError(
+            "no column was recognised as holding labels",
+            "Name the raters with --raters (or in a long table use --rater-column and "
+            f"--label-column); the columns are: {listing(sheet.column_names())}",
+            where=layouts[0].table.path,
+        )
+    return dict(raters), [column.name for column in passed_over]
+
+
+def _free_columns(layout: Layout, reading: Reading, wanted: Sequence[str | None]) -> list[str]:
+    """The columns that have no other job."""
+    table = layout.table
+    declared = (
+        reading.cluster,
+        reading.stratum,
+        reading.weight,
+        reading.by,
+        *reading.score.values(),
+    )
+    taken = {*layout.key, layout.rater, layout.label, *wanted}
+    taken |= {table.find(name) for name in declared if name}
+    for name in table.columns:
+        cells = _with_companions(Cells(table, np.arange(0), name), shared=True)
+        taken |= {cells.status, cells.score}
+    return [name for name in table.columns if name not in taken]
+
+
+def _sole_label(
+    table: Table, free: Sequence[str], reading: Reading, judge_tables: Collection[Table]
+) -> str | None:
+    """The label column of a table that holds a single rater."""
+    label = table.find(*filter(None, [reading.label_column]), *names.LABEL)
+    if label not in free or label is None:
+        return None
+    if table in judge_tables and table.find("status"):
+        return label
+    own, others = (
+        Column.of(table, label),
+        (Column.of(table, name) for name in free if name != label),
+    )
+    rivals = [
+        c
+        for c in others
+        if c.could_be_labels and (c.resembles(own) or names.suggests_rater(c.name))
+    ]
+    return None if rivals or not (own.could_be_labels or len(free) == 1) else label
+
+
+def _long_raters(table: Table, rater: str, label: str) -> Iterator[tuple[str, Cells]]:
+    whole = _with_companions(Cells(table, np.arange(0), label), shared=True)
+    who, found = pd.factorize(stripped(table.columns[rater]))
+    groups = np.split(np.argsort(who, kind="stable"), np.cumsum(np.bincount(who))[:-1])
+    for name, rows in zip(found, groups, strict=True):
+        if name:
+            yield name, replace(whole, rows=rows)
+            continue
+        for row in rows[stripped(table.columns[label][rows]) != ""][:1]:
+            raise InputError("a label has no rater", f"Fill in {rater}", where=table.where(row))
+
+
+def _with_companions(cells: Cells, *, shared: bool) -> Cells:
+    """Add the columns that hold a label's status and score, such as ``gpt_score`` for ``gpt``."""
+    table, name = cells.table, cells.label
+    stem = (
+        plain(name).removeprefix("label").removesuffix("label").removesuffix("verdict").strip(".")
+    )
+
+    def companion(kind: str) -> str | None:
+        bare = [kind] if shared and plain(name) in names.LABEL[:-2] else []
+        forms = [form for n in (name, stem) if n for form in (n + kind, f"{n}.{kind}", kind + n)]
+        found = table.find(*forms, *bare)
+        return None if found == name else found
+
+    status = companion("status")
+    if status and not {cell.strip().casefold() for cell in set(table.columns[status])} & {
+        *STATUSES
+    }:
+        status = None  # Some other tool's status, such as "submitted".
+    return replace(cells, status=status, score=companion("score"))

@@ -1,0 +1,42 @@
+"""What the user says about their tables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from judgekit.data.gold import LabelledBy
+from judgekit.data.scale import KINDS, Kind
+from judgekit.errors import InputError, choose_from, quote
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reading:
+    """Each field is the command-line flag of the same name. What is not given is inferred."""
+
+    item: tuple[str, ...] = ()
+    raters: tuple[str, ...] = ()
+    adjudicated: str | None = None
+    rater_column: str | None = None
+    label_column: str | None = None
+    score: Mapping[str, str] = field(default_factory=dict)
+    labelled_by: LabelledBy | None = None
+    scale: Kind | None = None
+    levels: tuple[str, ...] = ()
+    positive: tuple[str, ...] = ()
+    off_scale: Literal["fail", "clip"] = "fail"
+    cluster: str | None = None
+    stratum: str | None = None
+    weight: str | None = None
+    by: str | None = None
+    split: Literal["all", "dev", "test"] = "all"
+
+    def __post_init__(self) -> None:
+        allowed = {
+            "scale": KINDS,
+            "off_scale": ("fail", "clip"),
+            "split": ("all", "dev", "test"),
+            "labelled_by": ("human", "model"),
+        }
+        for name, choices in allowed.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                raise InputError(f"{name} cannot be {quote(value)}", choose_from(value, choices))

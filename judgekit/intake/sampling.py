@@ -1,0 +1,113 @@
+"""Reading the design: each item's cluster, stratum and weight."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from judgekit.data.arrays import Floats, Mask, Texts
+from judgekit.data.design import Design
+from judgekit.data.scale import number
+from judgekit.errors import InputError, quote
+from judgekit.formats.table import plain
+from judgekit.intake import names
+from judgekit.intake.reading import Reading
+from judgekit.intake.sheet import Sheet
+
+_UNDECLARED = {
+    "weight": ("weight", "sampleweight", "samplingweight", "w"),
+    "stratum": ("stratum", "strata"),
+}
+
+
+def required(
+    sheet: Sheet, name: str, purpose: str, items: Mask, *, blank_ok: bool = False
+) -> Texts:
+    """A column's value for each of the items. With ``blank_ok`` it is text, taken as it stands."""
+    found = sheet.attribute(name, purpose, verbatim=blank_ok)
+    lacking = pd.isna(found.values) if blank_ok else ~found.values.astype(bool)
+    for item in np.flatnonzero(items & lacking)[:1]:
+        raise InputError(
+            f"item {quote(sheet.items[item])} has no {name}, which {purpose} needs",
+            "Fill it in, or remove the item",
+            where=found.where(item),
+        )
+    return found.values[items]
+
+
+def read_design(
+    sheet: Sheet, reading: Reading, labelled: Mask, *, inclusion: str | None
+) -> tuple[Design, list[str]]:
+    """The design of the labelled items. ``inclusion`` is the column of their chances, if any."""
+    clusters = strata = weights = None
+    notes = []
+    if reading.cluster:
+        clusters, _ = pd.factorize(
+            required(sheet, reading.cluster, "--cluster", labelled), sort=True
+        )
+    if reading.weight:
+        weights = _positive(sheet, reading.weight, labelled, most=np.inf)
+    elif inclusion:
+        weights = 1 / _positive(sheet, inclusion, labelled, most=1)
+    if reading.stratum:
+        strata, found = pd.factorize(
+            required(sheet, reading.stratum, "--stratum", labelled), sort=True
+        )
+        pool = sheet.attribute(reading.stratum, "--stratum")
+        among = pd.Index(found).get_indexer(pd.Index(pool.values))
+        for item in np.flatnonzero((among < 0) & pool.values.astype(bool))[:1]:
+            raise InputError(
+                f"the stratum {quote(pool.values[item])} has no labelled item, so nothing is known of it",
+                "Label some of its items, or remove its rows",
+                where=pool.where(item),
+            )
+        if weights is None and len(found) > 1:
+            weights = (np.bincount(among[among >= 0]) / np.bincount(strata))[strata]
+            notes.append(
+                "Each stratum is weighted by its number of rows, labelled or not. "
+                "If it stands for more than that, pass --weight."
+            )
+        strata = strata if len(found) > 1 else None
+    if weights is not None and np.ptp(weights) == 0:
+        weights = None
+    return Design(int(labelled.sum()), clusters, strata, weights), notes
+
+
+def _positive(sheet: Sheet, name: str, items: Mask, *, most: float) -> Floats:
+    which, found = pd.factorize(required(sheet, name, "weighting", items))
+    values = np.array([number(text) for text in found], dtype=float)[which]
+    for at in np.flatnonzero(~((values > 0) & (values <= most)))[:1]:
+        raise InputError(
+            f"the {name} {quote(found[which[at]])} is not a number above 0"
+            + (f" and at most {most:g}" if np.isfinite(most) else ""),
+            "Mend it (with no thousands separator), or remove the item",
+            where=sheet.attribute(name, "weighting").where(np.flatnonzero(items)[at]),
+        )
+    return values
+
+
+def person_column(sheet: Sheet, items: Mask, taken: Collection[str]) -> tuple[str, Texts] | None:
+    """A column that seems to say whose item each is, and groups them."""
+    ranked = [
+        (rank, name)
+        for name in sheet.column_names()
+        if name not in taken and (rank := names.cluster_rank(name)) is not None
+    ]
+    for _, name in sorted(ranked, key=lambda found: found[0]):
+        try:
+            values = sheet.attribute(name, "").values[items]
+        except InputError:  # It varies within an item, so it describes the rater instead.
+            continue
+        if 1 < len(set(filter(None, values))) < np.count_nonzero(values):
+            return name, values
+    return None
+
+
+def undeclared(sheet: Sheet, reading: Reading) -> list[str]:
+    """Hints for columns that look like part of the design and were not used."""
+    return [
+        f"The column {quote(name)} was not used. If it is part of the design, pass --{flag} {name}."
+        for flag, spellings in _UNDECLARED.items()
+        for name in sheet.column_names()
+        if plain(name) in spellings and not getattr(reading, flag)
+    ]

@@ -1,0 +1,81 @@
+"""Several tables joined on item."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from judgekit.data.arrays import Ints, Texts
+from judgekit.errors import InputError, choose_from, listing, quote
+from judgekit.formats.table import Table
+from judgekit.intake.layout import Layout, stripped
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Attribute:
+    """One column's value for each item (None where no row has the item), and where it stood."""
+
+    name: str
+    values: Texts
+    tables: Sequence[Table]
+    table_of: Ints
+    row_of: Ints
+
+    def where(self, item: int | np.integer) -> object:
+        if self.table_of[item] < 0:
+            return self.tables[0].path
+        return self.tables[self.table_of[item]].where(self.row_of[item])
+
+
+class Sheet:
+    def __init__(self, layouts: Sequence[Layout]) -> None:
+        self.layouts = layouts
+        ids = [layout.item_ids() for layout in layouts]
+        every = np.concatenate(ids)
+        every[every == ""] = None
+        position, self.items = pd.factorize(every)
+        ends = np.cumsum([len(part) for part in ids])
+        #: For each table, each row's position among the items; -1 for a row that names none.
+        self.item_of: dict[Table, Ints] = {
+            layout.table: part
+            for layout, part in zip(layouts, np.split(position, ends[:-1]), strict=True)
+        }
+
+    def column_names(self) -> Iterator[str]:
+        yield from dict.fromkeys(name for table in self.item_of for name in table.columns)
+
+    def has(self, name: str) -> bool:
+        return any(table.find(name) for table in self.item_of)
+
+    def attribute(self, name: str, purpose: str, *, verbatim: bool = False) -> Attribute:
+        """Gather a column from every table that has it. Its rows must agree about each item."""
+        tables = [table for table in self.item_of if table.find(name)]
+        if not tables:
+            raise InputError(
+                f"there is no column {quote(name)} for {purpose}",
+                choose_from(name, self.column_names()),
+                where=listing(table.path for table in self.item_of),
+            )
+        size = len(self.items)
+        found = Attribute(
+            name, np.full(size, None, dtype=object), tables, np.full(size, -1), np.zeros(size, int)
+        )
+        for number, table in enumerate(tables):
+            cells, items = table.columns[table.find(name) or name], self.item_of[table]
+            cells = cells if verbatim else stripped(cells)
+            filled = (cells != "") & (items >= 0)
+            # A filled cell replaces a blank one; assigning in reverse leaves the first in place.
+            for rows in (np.flatnonzero(items >= 0)[::-1], np.flatnonzero(filled)[::-1]):
+                rows = rows[~found.values[items[rows]].astype(bool)]
+                found.values[items[rows]] = cells[rows]
+                found.table_of[items[rows]], found.row_of[items[rows]] = number, rows
+            for row in np.flatnonzero(filled & (found.values[items] != cells))[:1]:
+                item = items[row]
+                raise InputError(
+                    f"item {quote(self.items[item])} has {name} {quote(cells[row])} here and "
+                    f"{quote(found.values[item])} at {found.where(item)}",
+                    "Give each item one value, or if these are different items add it to --item",
+                    where=table.where(row),
+                )
+        return found
