@@ -1,0 +1,3 @@
+from judgekit.cli.main import main
+
+main(prog_name="judgekit")

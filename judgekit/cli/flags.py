@@ -1,0 +1,115 @@
+"""Flags that commands share. Their defaults are the workflows' own."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from judgekit.data.scale import KINDS
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+
+def _together(*options: Decorator) -> Decorator:
+    def apply(command: Callable[..., None]) -> Callable[..., None]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def pairs(
+    _context: click.Context, flag: click.Parameter, values: tuple[str, ...]
+) -> dict[str, str]:
+    split = [value.partition("=") for value in values]
+    if not all(all(parts) for parts in split):
+        raise click.BadParameter(f"write it as {flag.metavar}")
+    return {name.strip(): value.strip() for name, _, value in split}
+
+
+def _listed(name: str, metavar: str, help: str) -> Decorator:
+    """A flag that takes a list, with commas or by being repeated."""
+
+    def join(_context: click.Context, _flag: click.Parameter, values: tuple[str, ...]) -> Any:
+        return ",".join(values) or None
+
+    return click.option(name, metavar=metavar, help=help, multiple=True, callback=join)
+
+
+def _fraction(name: str, help: str) -> Decorator:
+    return click.option(name, type=float, metavar="X", help=help)
+
+
+table = _together(
+    click.option(
+        "--judge",
+        "judges",
+        multiple=True,
+        metavar="NAME_OR_FILE",
+        help="A judge: a column or rater, a verdict file or a judge file. May be repeated.",
+    ),
+    _listed("--raters", "A,B", "The humans, or whatever reference stands in for them."),
+    click.option(
+        "--adjudicated", metavar="NAME", help="Settled labels, used for precision and recall."
+    ),
+    _listed("--item", "COL[,COL]", "The column(s) that identify an item."),
+    click.option("--rater-column", metavar="COL", help="In a long table, who gave each label."),
+    click.option("--label-column", metavar="COL", help="In a long table, the labels."),
+    click.option(
+        "--score", multiple=True, callback=pairs, metavar="JUDGE=COL", help="A judge's scores."
+    ),
+    click.option(
+        "--labelled-by", type=click.Choice(["human", "model"]), help="Who made the reference."
+    ),
+    click.option(
+        "--scale", type=click.Choice(KINDS), metavar="KIND", help=f"One of {', '.join(KINDS)}."
+    ),
+    _listed(
+        "--levels", "A,B,C", "The levels from lowest to highest. Of two, the last is positive."
+    ),
+    _listed("--positive", "LEVEL[,LEVEL]", "The positive level(s). Makes any scale binary."),
+    click.option(
+        "--off-scale",
+        type=click.Choice(["fail", "clip"]),
+        help="What to do with a judge's label that is off the scale. [default: fail]",
+    ),
+    click.option(
+        "--cluster", metavar="COL", help="Whose item it is: a person, conversation or query."
+    ),
+    click.option("--stratum", metavar="COL", help="The stratum that the item was sampled from."),
+    click.option("--weight", metavar="COL", help="How many items it stands for."),
+    click.option("--by", metavar="COL", help="Also report each value of this column apart."),
+    click.option(
+        "--split",
+        type=click.Choice(["all", "dev", "test"]),
+        help="Which items count. [default: all]",
+    ),
+)
+
+decision = _together(
+    _fraction("--margin", "How far below the ceiling a judge's kappa may be. [default: 0.1]"),
+    _fraction("--tolerance", "How far rates may differ. [default: 0.05, less for a rare class]"),
+    _fraction("--min-kappa", "A floor on kappa. [default: 0.6 where there is no ceiling]"),
+    _fraction("--min-precision", "A floor on precision."),
+    _fraction("--min-recall", "A floor on recall."),
+    _fraction("--max-failed", "The share of judgements that may fail. [default: 0.05]"),
+    _fraction("--epsilon", "The alt-test's allowance for the judge. [default: 0.1]"),
+    click.option("--verify", is_flag=True, help="Recompute with scikit-learn and krippendorff."),
+)
+
+result = _together(
+    click.option("--detail", is_flag=True, help="Print every figure."),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else."),
+    click.option("--html", type=Path, metavar="FILE", help="Write a report with plots."),
+    click.option("--markdown", type=Path, metavar="FILE", help="Write the report as Markdown."),
+    click.option(
+        "--show-text", is_flag=True, help="Put items' text in JSON, Markdown and --detail."
+    ),
+    click.option("--no-text", is_flag=True, help="Keep items' text out of the HTML."),
+    _fraction("--confidence", "The level of the intervals shown. [default: 0.95]"),
+    click.option(
+        "--seed", type=int, metavar="N", help="The seed of all random draws. [default: 0]"
+    ),
+)

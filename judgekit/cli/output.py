@@ -1,0 +1,66 @@
+"""Showing a result in the forms that the flags ask for."""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from judgekit.errors import InputError, JudgeError
+from judgekit.formats.files import check_writable, write_text
+
+if TYPE_CHECKING:
+    from judgekit.workflows.result import Result
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Output:
+    detail: bool
+    as_json: bool
+    html: Path | None
+    markdown: Path | None
+    show_text: bool
+    no_text: bool
+
+    @staticmethod
+    def take_from(flags: dict[str, Any], inputs: Iterable[str] = ()) -> "Output":
+        """Remove the flags that are about output, and check them before any work is done."""
+        output = Output(**{field.name: flags.pop(field.name) for field in fields(Output)})
+        if output.show_text and output.no_text:
+            raise InputError("--show-text and --no-text contradict each other", "Pass one")
+        taken = {os.path.realpath(path) for path in inputs}
+        for path in filter(None, (output.html, output.markdown)):
+            check_writable(path)
+            if os.path.realpath(path) in taken:
+                raise InputError(
+                    "the report would overwrite this", "Give it a name of its own", where=path
+                )
+            taken.add(os.path.realpath(path))
+        return output
+
+    def show(self, result: "Result", next_step: str) -> None:
+        if self.html:
+            write_text(self.html, result.to_html(show_text=not self.no_text))
+        if self.markdown:
+            write_text(self.markdown, result.to_markdown(show_text=self.show_text))
+        if self.as_json:
+            click.echo(
+                json.dumps(result.to_dict(show_text=self.show_text), indent=2, allow_nan=False)
+            )
+        else:
+            from judgekit.report import terminal
+            from judgekit.report.blocks import Note
+
+            blocks = result.blocks(show_text=self.show_text and self.detail)
+            terminal.show([*blocks, Note(self._closing(next_step))], detail=self.detail)
+        if result.broken:
+            raise click.exceptions.Exit(JudgeError.exit_status)
+
+    def _closing(self, next_step: str) -> str:
+        if written := " and ".join(map(str, filter(None, (self.html, self.markdown)))):
+            return f"Wrote {written}. Next: {next_step}."
+        more = "" if self.detail else " --detail for every figure, or"
+        return f"Next: {next_step}. Add{more} --html FILE for plots and the disagreements."

@@ -1,0 +1,181 @@
+"""``local/NAME``: an instruction model run by transformers, read by its levels' probabilities."""
+
+import copy
+import os
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from judgekit.data.judge import digest
+from judgekit.errors import JudgeError
+from judgekit.judge.backends import hub
+from judgekit.judge.backends.protocol import Reply, Request
+
+#: For models such as T5, whose positions are relative and so have no limit of their own.
+_DEFAULT_CONTEXT = 2048
+#: Below this, the model wants to say something else, and the levels' shares of it mean nothing.
+_LEAST_MASS = 1e-3
+_PLACEHOLDER = "judgekit-prompt-goes-here"
+
+Tokens = tuple[int, ...]
+
+
+class Local:
+    def __init__(self, name: str) -> None:
+        if not (find_spec("torch") and find_spec("transformers")):
+            raise JudgeError(
+                "local models need torch and transformers",
+                'In judgekit\'s folder, run: pip install ".[local]"',
+            )
+        folder = Path(name).expanduser()
+        self._is_folder = folder.is_dir()
+        self._name = str(folder) if self._is_folder else name
+        if self._is_folder:
+            files = sorted(path for path in folder.iterdir() if path.is_file())
+            self.version = digest(
+                [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in files]
+            )[:16]
+        elif name.startswith(("/", ".", "~")) or name.count("/") > 1:
+            raise JudgeError(f"there is no folder {name}", "Check the path after local/")
+        else:
+            self.version = hub.fetch(name, "config.json").parent.name
+
+    def complete(self, request: Request) -> Reply:
+        _, model = self._parts
+        prompt = self._encode(request.prompt)
+        answers = self._answers(request.rubric.scale.levels)
+        limit = getattr(model.config.get_text_config(), "max_position_embeddings", _DEFAULT_CONTEXT)
+        if (needed := len(prompt) + max(len(a) for level in answers for a in level)) > limit:
+            problem = f"the prompt takes {needed:,} tokens, and the model has room for {limit:,}"
+            return Reply(status="error", problem=problem)
+        next_token = cache(self._predictor(prompt))
+        mass = np.array(
+            [
+                sum(
+                    np.exp(sum(next_token(a[:at])[token] for at, token in enumerate(a)))
+                    for a in level
+                )
+                for level in answers
+            ]
+        )
+        if not mass.sum() >= _LEAST_MASS:
+            return Reply(
+                status="unparsable", problem="the model gives the levels almost no probability"
+            )
+        return Reply(probabilities=(mass / mass.sum()).round(6).tolist())
+
+    def _encode(self, prompt: str) -> list[int]:
+        """Tokens for the prompt, in which a special token's name stays plain text."""
+        tokenizer, model = self._parts
+        if model.config.is_encoder_decoder:
+            return list(tokenizer.encode(prompt, split_special_tokens=True))
+        if not tokenizer.chat_template:
+            return list(tokenizer.encode(f"{prompt}\nAnswer:", split_special_tokens=True))
+        framed = tokenizer.apply_chat_template(
+            [{"role": "user", "content": _PLACEHOLDER}],
+            add_generation_prompt=True,
+            tokenize=False,
+            enable_thinking=False,
+        )
+        before, after = (
+            tokenizer.encode(part, add_special_tokens=False) for part in framed.split(_PLACEHOLDER)
+        )
+        return [
+            *before,
+            *tokenizer.encode(prompt, add_special_tokens=False, split_special_tokens=True),
+            *after,
+        ]
+
+    def _answers(self, levels: Sequence[str]) -> list[set[Tokens]]:
+        """Each level's likely spellings. One that starts another, as 1 does 10, must end there."""
+        tokenizer, _ = self._parts
+        answers = [
+            {
+                tuple(tokenizer.encode(space + spelling, add_special_tokens=False))
+                for spelling in (level, level.lower(), level.capitalize())
+                for space in ("", " ")
+            }
+            for level in levels
+        ]
+        every = [answer for level in answers for answer in level]
+        if len(set(every)) < len(every) or any(tokenizer.unk_token_id in a for a in every):
+            raise JudgeError(
+                f"{self._name} cannot spell the rubric's levels",
+                "Rename them, or use another model",
+            )
+        starts = {answer[:at] for answer in every for at in range(len(answer))}
+        return [
+            {(*a, tokenizer.eos_token_id) if a in starts else a for a in level} for level in answers
+        ]
+
+    def _predictor(self, prompt: list[int]) -> Callable[[Tokens], Any]:
+        """A function from the start of an answer to the log-probabilities of its next token."""
+        import torch
+
+        _, model = self._parts
+
+        def tensor(tokens: Sequence[int]) -> Any:
+            return torch.tensor([tokens], device=model.device)
+
+        with torch.inference_mode():
+            if model.config.is_encoder_decoder:
+                read = model.get_encoder()(tensor(prompt))
+            else:
+                read = model.base_model(tensor(prompt[:-1]), use_cache=True).past_key_values
+
+        @torch.inference_mode()
+        def predict(start: Tokens) -> Any:
+            if model.config.is_encoder_decoder:
+                said = tensor([model.config.decoder_start_token_id, *start])
+                output = model(encoder_outputs=read, decoder_input_ids=said)
+            else:
+                output = model(tensor([prompt[-1], *start]), past_key_values=copy.deepcopy(read))
+            return output.logits[0, -1].float().log_softmax(-1).cpu().numpy().astype(float)
+
+        return predict
+
+    @cached_property
+    def _parts(self) -> tuple[Any, Any]:
+        hub.silence_telemetry()
+        os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+        import torch
+        import transformers
+
+        transformers.utils.logging.disable_progress_bar()
+
+        def load(loader: Any, **options: Any) -> Any:
+            options |= {"trust_remote_code": False}
+            if self._is_folder:
+                return loader.from_pretrained(self._name, local_files_only=True, **options)
+            options |= {"revision": self.version}
+            try:
+                return loader.from_pretrained(self._name, local_files_only=True, **options)
+            except (OSError, ValueError):
+                return loader.from_pretrained(self._name, **options)
+
+        try:
+            two_part = load(transformers.AutoConfig).is_encoder_decoder
+            kind = (
+                transformers.AutoModelForSeq2SeqLM
+                if two_part
+                else transformers.AutoModelForCausalLM
+            )
+            on_gpu = torch.cuda.is_available()
+            model, found = load(
+                kind, dtype="auto" if on_gpu else torch.float32, output_loading_info=True
+            )
+            tokenizer = load(transformers.AutoTokenizer)
+        except Exception as error:  # transformers has no class of its own for these.
+            raise JudgeError(
+                f"{self._name} could not be loaded ({str(error).splitlines()[0][:200]})",
+                "Name an instruction model that transformers can run without custom code",
+            ) from error
+        if found["missing_keys"]:  # transformers would fill them in at random.
+            raise JudgeError(
+                f"{self._name} lacks the weights to write text", "Name an instruction model"
+            )
+        return tokenizer, model.to("cuda" if on_gpu else "cpu").eval()

@@ -1,0 +1,30 @@
+"""``baseline/overlap``: the share of content words that two texts have in common."""
+
+import re
+import unicodedata
+
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from judgekit.judge.backends.protocol import Reply, Request
+
+# Chinese and Japanese are written without spaces, so each of their characters counts as a word.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|\d+|[^\W\d_{_UNSPACED}]{{2,}}")
+
+
+class Overlap:
+    version = "dice-1"
+
+    def complete(self, request: Request) -> Reply:
+        """Dice's coefficient of the two sets of words."""
+        a, b = (_words(request.slots[slot]) for slot in request.rubric.compare)
+        return Reply(score=2 * len(a & b) / max(len(a) + len(b), 1))
+
+
+def _words(text: str) -> set[str]:
+    text = re.sub(
+        r"n['\u2019]t\b|['\u2019](ll|re|ve)\b", "", unicodedata.normalize("NFKC", text).casefold()
+    )
+    return {
+        word.removesuffix("s") for word in _WORD.findall(text) if word not in ENGLISH_STOP_WORDS
+    }

@@ -1,0 +1,129 @@
+"""What a report is made of."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+Tone = Literal["good", "bad", "open"]
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Text with its control characters made visible, so that they cannot steer a display."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+@dataclass(frozen=True, slots=True)
+class Title:
+    text: str
+    subtitle: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Badge:
+    """An outcome in a word or two."""
+
+    text: str
+    tone: Tone
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    question: str
+    answer: Badge
+    gloss: str = ""
+    reasons: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    text: str
+    kind: Literal["plain", "aside", "warning", "verbatim"] = "plain"
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str | Badge]]
+    caption: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """Counts by row and column; a heat map where that can be drawn."""
+
+    title: str
+    row_axis: str
+    column_axis: str
+    levels: Sequence[str]
+    counts: Sequence[Sequence[int]]
+
+    def as_table(self) -> Table:
+        rows = zip(self.levels, self.counts, strict=True)
+        return Table(
+            f"{self.title} (rows: {self.row_axis}; columns: {self.column_axis})",
+            ["", *self.levels],
+            [[level, *(f"{count:,}" for count in counts)] for level, counts in rows],
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """A value with its interval. Those of the reference are drawn in another shape."""
+
+    label: str
+    value: float
+    low: float
+    high: float
+    is_reference: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class IntervalPlot:
+    title: str
+    axis: str
+    marks: Sequence[Mark]
+    #: Labelled vertical lines.
+    lines: Mapping[str, float] = field(default_factory=dict)
+    percent: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Curve:
+    """Shares, with their intervals, against some score."""
+
+    title: str
+    x_axis: str
+    y_axis: str
+    points: Sequence[tuple[float, Mark]]
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    item: str
+    summary: str
+    texts: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Cases:
+    """Items to read."""
+
+    title: str
+    cases: Sequence[Case]
+    caption: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """Blocks under a heading. The terminal shows only a ``first_screen`` one unless asked."""
+
+    title: str
+    blocks: Sequence["Block"]
+    depth: Literal["first_screen", "page", "folded"] = "page"
+
+
+Block: TypeAlias = Title | Verdict | Note | Table | Grid | IntervalPlot | Curve | Cases | Section

@@ -1,0 +1,60 @@
+"""``agree``: how well raters agree, and whether a judge can stand in for the reference."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+from judgekit.intake.load import Loaded
+from judgekit.workflows.analysis.analyse import analyse, analyse_slices
+from judgekit.workflows.inputs import Data, JudgeSource, resolve
+from judgekit.workflows.options import Options, Settings
+from judgekit.workflows.result import Agreement
+
+
+def agree(
+    data: Data, *, judges: JudgeSource | Sequence[JudgeSource] = (), **options: Unpack[Options]
+) -> Agreement:
+    """Report the agreement in a table of labels, with two decisions about each judge.
+
+    ``data`` is a path, a DataFrame, a gold set's folder or name, or a list of them to join on
+    item. A judge is a column or rater, a file of verdicts, or a judge file to run. The other
+    keywords (``raters``, ``cluster``, ``stratum``, ``weight``...) are the flags of
+    ``judgekit agree``. Raises `InputError` if the data cannot be used as it is.
+
+    >>> import pandas as pd
+    >>> labels = pd.DataFrame({"ann": list("yyyn"), "bo": list("yynn"), "gpt": list("yyyy")})
+    >>> agree(labels, judges=["gpt"]).to_dict()["humans"]["kappa"]["value"]
+    0.5
+    """
+    settings = Settings.of(options)
+    inputs = resolve(data, judges, settings.reading)
+    if inputs.to_run:
+        from judgekit.workflows.running import run_judges
+
+        loaded, runs = run_judges(inputs, settings)
+        return report(loaded, settings, runs)
+    loaded = inputs.load()
+    return report(loaded.take(loaded.in_split(settings.reading.split)), settings, {})
+
+
+def report(loaded: Loaded, settings: Settings, runs: dict[str, dict[str, Any]]) -> Agreement:
+    gold, by = loaded.gold, settings.reading.by
+    if loaded.positive:
+        gold = replace(gold, ratings=gold.ratings.binary(loaded.positive))
+    slices = analyse_slices(gold, by, settings.criteria, settings.precision) if by else {}
+    analysis = analyse(gold, settings.criteria, settings.precision)
+    recomputed = None
+    if settings.verify:
+        from judgekit.workflows.analysis.verify import verify
+
+        recomputed = verify(analysis)
+    return Agreement(
+        analysis=analysis,
+        by=by,
+        slices=slices,
+        text=loaded.text,
+        notes=loaded.notes,
+        warnings=loaded.warnings,
+        runs=runs,
+        recomputed=recomputed,
+    )

@@ -1,0 +1,174 @@
+"""The two decisions about a judge: whether it agrees, and whether its rates can be quoted."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from judgekit.agreement import decisions
+from judgekit.agreement.decisions import Check, Criteria, Outcome
+from judgekit.agreement.estimate import Estimate
+from judgekit.agreement.panel import Labels
+from judgekit.data.arrays import Ints
+from judgekit.workflows.analysis import judges
+from judgekit.workflows.analysis.study import NO_POSITIVE, Study
+
+_LEAST_SHARE_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True, slots=True)
+class Needed:
+    """About how many more of each would settle a decision."""
+
+    labels: int
+    items: int
+    clusters: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    outcome: Outcome
+    checks: Sequence[Check]
+    needed: Needed | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decisions:
+    agreement: Decision
+    rates: Decision
+    failed: int
+    failed_share: float
+    #: Too many judgements failed for the judge to pass.
+    broken: bool
+
+
+def decide(study: Study, name: str, criteria: Criteria) -> Decisions:
+    rater = study.gold.ratings.raters[name]
+    judge = _Judged(study.deciding(), study.labels[name], rater.items[~rater.ok])
+    failed_share = len(judge.failed) / max(len(rater.items), 1)
+    broken = failed_share > criteria.max_failed
+
+    def conclude(checks: Sequence[Check]) -> Decision:
+        outcome = decisions.overall(checks)
+        if broken:
+            return Decision("fail" if outcome == "fail" else "inconclusive", checks, None)
+        return Decision(
+            outcome, checks, _needed(judge, checks) if outcome == "inconclusive" else None
+        )
+
+    return Decisions(
+        agreement=conclude(_agreement_checks(judge, criteria)),
+        rates=conclude(_rate_checks(judge, criteria)),
+        failed=len(judge.failed),
+        failed_share=failed_share,
+        broken=broken,
+    )
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Judged:
+    """A judge's labels, and the items on which it failed."""
+
+    study: Study
+    labels: Labels
+    failed: Ints
+
+    def check(
+        self,
+        name: str,
+        figure: Callable[[Study, Labels], Estimate],
+        fillings: Sequence[Ints | int],
+        least: float,
+        most: float = math.inf,
+    ) -> Check:
+        """``fillings`` are the labels that would push the figure furthest each way."""
+        items = np.r_[self.labels.items, self.failed]
+        filled = [
+            Labels(items, np.r_[self.labels.codes, np.broadcast_to(codes, len(self.failed))], True)
+            for codes in (fillings if len(self.failed) else ())
+        ]
+        return Check(
+            name=name,
+            estimate=figure(self.study, self.labels),
+            extremes=[figure(self.study, labels) for labels in filled],
+            least=least,
+            most=most,
+        )
+
+    def worst_and_best(self, reference: Labels) -> Sequence[Ints]:
+        if not len(self.failed) or not len(reference.items):
+            return ()
+        values, graded = self.study.gold.ratings.values, self.study.scale.graded
+        return decisions.worst_and_best(self.failed, reference, values, graded=graded)
+
+
+def _agreement_checks(judge: _Judged, criteria: Criteria) -> list[Check]:
+    study, checks = judge.study, []
+    fillings, floor = judge.worst_and_best(study.pool), criteria.min_kappa
+    if (study.depth[np.r_[judge.labels.items, judge.failed]] > 1).any():
+        checks.append(judge.check("gap", judges.gap, fillings, -criteria.margin))
+    elif floor is None:
+        floor = decisions.CONVENTIONAL_KAPPA
+    if floor is not None:
+        checks.append(judge.check("kappa", judges.kappa, fillings, floor))
+    for name, floor in (("precision", criteria.min_precision), ("recall", criteria.min_recall)):
+        if floor is not None and study.scale.has_positive:
+            figure = partial(judges.retrieval, name=name)
+            checks.append(judge.check(name, figure, judge.worst_and_best(study.truth[0]), floor))
+        elif floor is not None:
+            checks.append(Check(name=name, estimate=NO_POSITIVE, least=floor))
+    return checks
+
+
+def _rate_checks(judge: _Judged, criteria: Criteria) -> list[Check]:
+    """Every check must pass, so passing needs no correction for their number. Failing does."""
+    checks = _equivalence_checks(judge, criteria)
+    if len(checks) > 1 and decisions.overall(checks) == "fail":
+        confidence = min(1 - (1 - decisions.DECISION_CONFIDENCE) / len(checks), 0.999)
+        stricter = _Judged(judge.study.deciding(confidence), judge.labels, judge.failed)
+        return _equivalence_checks(stricter, criteria)
+    return checks
+
+
+def _equivalence_checks(judge: _Judged, criteria: Criteria) -> list[Check]:
+    study, scale, checks = judge.study, judge.study.scale, []
+    shared = study.panel(study.pool, judge.labels)
+    if scale.graded and len(study.pool.items):
+        values = study.gold.ratings.values
+        span = np.ptp(values[study.pool.codes] if scale.continuous else values)
+        most = span * (decisions.TOLERANCE if criteria.tolerance is None else criteria.tolerance)
+        ends = int(values.argmin()), int(values.argmax())
+        checks.append(judge.check("mean", judges.mean_gap, ends, -most, most))
+    for code in [1] if scale.kind == "binary" else range(len(scale.levels)):
+        share = shared.design.shares() @ shared.against_rest(code).mean(0, np.arange(2.0))
+        most = decisions.rate_tolerance(share)
+        if scale.kind != "binary":
+            most = max(most, _LEAST_SHARE_TOLERANCE)
+        most = most if criteria.tolerance is None else criteria.tolerance
+        name = "rate" if scale.kind == "binary" else f"share of {scale.levels[code]}"
+        figure = partial(judges.mean_gap, level=code)
+        checks.append(judge.check(name, figure, (code, int(code == 0)), -most, most))
+    return checks
+
+
+def _needed(judge: _Judged, checks: Sequence[Check]) -> Needed | None:
+    check, study = decisions.deciding_check(checks), judge.study
+    if check is None or check.growth is None:
+        return None
+    used = judge.labels.count(study.gold.design.size).astype(bool)
+    used &= study.depth >= (2 if check.name == "gap" else 1)
+    more, clusters = check.growth - 1, study.gold.design.take(used).cluster_count
+    items = _round_up(more * used.sum())
+    return Needed(
+        labels=round(items * study.depth[used].mean()),
+        items=items,
+        clusters=None if clusters is None else _round_up(more * clusters),
+    )
+
+
+def _round_up(count: float) -> int:
+    """To two significant digits, which is already more than the count is known to."""
+    step = 10 ** max(0, math.floor(math.log10(max(count, 1))) - 1)
+    return int(math.ceil(count / step) * step)

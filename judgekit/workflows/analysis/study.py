@@ -1,0 +1,97 @@
+"""A gold set as the statistics see it: panels of labels."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from judgekit.agreement import distances, rates
+from judgekit.agreement.decisions import DECISION_CONFIDENCE
+from judgekit.agreement.estimate import undefined
+from judgekit.agreement.panel import Labels, Panel
+from judgekit.agreement.sampler import DRAWS, Precision, Sampler
+from judgekit.data.arrays import Ints
+from judgekit.data.gold import Gold
+from judgekit.data.scale import Scale
+
+#: Past this many reference raters, their pairs are pooled even when nobody skipped an item.
+MOST_AVERAGED = 20
+
+UNORDERED = undefined("the levels have no order; give one with --scale ordinal and --levels")
+CONTINUOUS = undefined("the scale is continuous; give it --levels to compare exact labels")
+NO_POSITIVE = undefined("no level is known to be the positive one; name it with --positive")
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    gold: Gold
+    precision: Precision
+
+    @property
+    def scale(self) -> Scale:
+        return self.gold.ratings.scale
+
+    @cached_property
+    def labels(self) -> dict[str, Labels]:
+        """Each rater's labels, less the failures."""
+        return {
+            name: Labels(rater.items[rater.ok], rater.codes[rater.ok], rater.role == "judge")
+            for name, rater in self.gold.ratings.raters.items()
+        }
+
+    @cached_property
+    def references(self) -> dict[str, Labels]:
+        return {name: self.labels[name] for name in self.gold.ratings.having("reference")}
+
+    @cached_property
+    def pool(self) -> Labels:
+        """All the reference's independent labels together."""
+        nothing = Labels(np.arange(0), np.arange(0))
+        return Labels.pool([nothing, *self.references.values()])
+
+    @cached_property
+    def depth(self) -> Ints:
+        """How many reference labels each item has."""
+        return self.pool.count(self.gold.design.size)
+
+    @cached_property
+    def truth(self) -> tuple[Labels, int]:
+        """Each item's adjudicated label, else its majority; and how many ties that leaves out."""
+        majority, _, tied = rates.majority(self.pool, max(len(self.gold.ratings.values), 1))
+        codes = np.full(self.gold.design.size, -1)
+        codes[majority.items] = majority.codes
+        for name in self.gold.ratings.having("adjudicated"):
+            codes[self.labels[name].items] = self.labels[name].codes
+        return Labels(np.flatnonzero(codes >= 0), codes[codes >= 0]), int((codes[tied] < 0).sum())
+
+    def panel(self, *raters: Labels) -> Panel:
+        values, design = self.gold.ratings.values, self.gold.design
+        return Panel.of(raters, values, design, continuous=self.scale.continuous)
+
+    def with_reference(self, *judges: Labels, at_least: int = 1) -> Panel:
+        """The reference and then the judges, on their items that have ``at_least`` its labels.
+
+        The reference's raters stay apart if each labelled all those items, and else are pooled.
+        """
+        size = self.gold.design.size
+        shared = self.depth >= at_least
+        for judge in judges:
+            shared &= judge.count(size) > 0
+        counts = [int(shared[rater.items].sum()) for rater in self.references.values()]
+        present = [rater for rater, n in zip(self.references.values(), counts, strict=True) if n]
+        if 0 < len(present) <= MOST_AVERAGED and sum(counts) == len(present) * shared.sum():
+            return self.panel(*present, *judges)
+        panel = self.panel(self.pool, *judges)
+        return panel.keep(panel.count() >= at_least)
+
+    def headline(self, panel: Panel) -> distances.Distance:
+        """The distance of the headline kappa: quadratic on a graded scale."""
+        return distances.quadratic(panel) if self.scale.graded else distances.nominal(panel)
+
+    def sampler(self, panel: Panel) -> Sampler:
+        return Sampler(panel, self.precision)
+
+    def deciding(self, confidence: float = DECISION_CONFIDENCE) -> "Study":
+        """The same study with the intervals that decisions use, and more draws behind them."""
+        precision = replace(self.precision, confidence=confidence, draws=4 * DRAWS)
+        return Study(self.gold, precision)

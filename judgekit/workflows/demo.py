@@ -1,0 +1,94 @@
+"""``demo``: the baselines and a recorded LLM on the bundled gold, and a real human ceiling."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from judgekit.data.judge import Judge
+from judgekit.errors import JudgeError
+from judgekit.formats import bundled
+from judgekit.formats.rubric_file import read_rubric
+from judgekit.judge.backends import registry
+from judgekit.report.blocks import Block, Note, Section, Title
+from judgekit.workflows.agree import agree
+from judgekit.workflows.calibrate import calibrate
+from judgekit.workflows.result import FORMAT, Agreement, Result
+
+_GOLD = ("natural-integration", "content-match")
+_BASELINES = ("baseline/overlap", "baseline/similarity")
+
+# How often human 1, human 2 and the judge gave each set of answers in the MemUse pilot.
+_PILOT = {"yyy": 16, "nnn": 15, "yyn": 8, "yny": 6, "nny": 5, "nyn": 3, "nyy": 2, "ynn": 1}
+_CREDIT = (
+    "Labels by two human annotators and gpt-5.4-nano, from the Natural Integration pilot of MemUse "
+    "(Sumida, Inoue and Kawahara, EMNLP 2026, arXiv 2608.24189). Rebuilt from its eight label "
+    "counts, which hold no text and do not say whose item is whose, so items count as independent."
+)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Demo(Result):
+    parts: Mapping[str, Agreement]
+    #: Why each model that could not be run was left out.
+    left_out: Mapping[str, str]
+
+    @property
+    def broken(self) -> bool:
+        asked_for = self.left_out.keys() - _BASELINES
+        return bool(asked_for) or any(part.broken for part in self.parts.values())
+
+    def to_dict(self, *, show_text: bool = False) -> dict[str, Any]:
+        parts = {name: part.to_dict(show_text=show_text) for name, part in self.parts.items()}
+        return {"format": FORMAT, "reports": parts, "left_out": dict(self.left_out)}
+
+    def blocks(self, *, show_text: bool) -> list[Block]:
+        blocks: list[Block] = [Title("judgekit demo", "can these judges be trusted?")]
+        blocks += [
+            Note(f"Left out {model}: {why}", "warning") for model, why in self.left_out.items()
+        ]
+        for name, part in self.parts.items():
+            title, *rest = part.blocks(show_text=show_text)
+            assert isinstance(title, Title)
+            folded = [
+                replace(block, depth="folded") if isinstance(block, Section) else block
+                for block in rest
+            ]
+            blocks.append(
+                Section(name, [Note(f"{title.text}: {title.subtitle}."), *folded], "first_screen")
+            )
+        return blocks
+
+
+def demo(
+    *, models: Sequence[str] = (), confidence: float | None = None, seed: int | None = None
+) -> Demo:
+    options: Any = {"confidence": confidence, "seed": seed}
+    for model in models:
+        registry.check(Judge(rubric=read_rubric(_GOLD[0]), model=model))
+    usable, left_out = [], {}
+    for model in dict.fromkeys([*_BASELINES, *models]):
+        try:
+            registry.open_backend(model)
+            usable.append(model)
+        except JudgeError as error:
+            left_out[model] = str(error)
+    parts = {}
+    for name in _GOLD:
+        folder = bundled.gold_sets()[name]
+        recorded = sorted(folder.glob("verdicts/*.jsonl"))
+        result = calibrate(folder, models=usable, judges=recorded, **options)
+        said = [f"The verdicts of {path.stem} are recorded." for path in recorded]
+        parts[name] = replace(result, notes=[*said, *result.notes])
+    parts["MemUse pilot"] = replace(pilot(**options), notes=[_CREDIT])
+    return Demo(parts, left_out)
+
+
+def pilot(**options: Any) -> Agreement:
+    words = {"y": "yes", "n": "no"}
+    rows = [
+        [words[answer] for answer in answers] for answers, n in _PILOT.items() for _ in range(n)
+    ]
+    labels = pd.DataFrame(rows, columns=["human 1", "human 2", "gpt-5.4-nano"])
+    return agree(labels, raters=["human 1", "human 2"], judges=["gpt-5.4-nano"], **options)

@@ -1,0 +1,140 @@
+"""Resolving what the user named: data, and judges that are columns, verdict files or judge files."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from judgekit.data.judge import Judge
+from judgekit.data.scale import Scale, fold
+from judgekit.errors import InputError, listing
+from judgekit.formats import bundled
+from judgekit.formats.read import Source, read
+from judgekit.formats.table import Table
+from judgekit.intake.load import Loaded, load
+from judgekit.intake.reading import Reading
+from judgekit.workflows.options import several
+
+Data: TypeAlias = Source | Sequence[Source]
+JudgeSource: TypeAlias = str | os.PathLike[str] | Judge
+
+
+@dataclass(slots=True)
+class Inputs:
+    reading: Reading
+    tables: list[Table] = field(default_factory=list)
+    #: Judges whose verdicts are in the tables, by name; in files of their own; and yet to be run.
+    named: list[str] = field(default_factory=list)
+    verdicts: list[Table] = field(default_factory=list)
+    to_run: dict[str, Judge] = field(default_factory=dict)
+    #: From a gold folder: its rubric, its recorded verdicts, and its column of inclusion chances.
+    rubric: str | None = None
+    recorded: dict[str, Path] = field(default_factory=dict)
+    inclusion: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def add_runnable(self, name: str, judge: Judge) -> None:
+        if self.to_run.setdefault(name, judge) != judge:
+            raise InputError(f"two different judges are named {name}", "Rename a judge file")
+
+    def load(self) -> Loaded:
+        reading = self.reading
+        for name, judge in self.to_run.items():
+            reading = _on_scale(reading, judge.rubric.scale, name)
+        verdicts = self.verdicts
+        if not (self.named or verdicts or self.to_run):
+            verdicts = [read(path) for path in self.recorded.values()]
+        loaded = load(
+            self.tables, reading, judges=self.named, judge_files=verdicts, inclusion=self.inclusion
+        )
+        return replace(loaded, notes=[*self.notes, *loaded.notes])
+
+
+def resolve(data: Data, judges: JudgeSource | Sequence[JudgeSource], reading: Reading) -> Inputs:
+    inputs, paths = Inputs(reading), {}
+    for source in several(data):
+        if isinstance(source, pd.DataFrame):
+            inputs.tables.append(read(source))
+        elif not isinstance(source, str | os.PathLike):
+            raise InputError("the data is not a path or a DataFrame", "Put it in a DataFrame")
+        elif (path := _locate(source)).is_dir():
+            _add_gold_folder(inputs, path)
+        elif path.resolve() not in paths:
+            paths[path.resolve()] = read(path)
+            inputs.tables.append(paths[path.resolve()])
+    if not inputs.tables:
+        raise InputError("there is no data", "Give a file of labels")
+
+    for judge in several(judges):
+        if isinstance(judge, Judge):
+            inputs.add_runnable(judge.model, judge)
+            continue
+        path = inputs.recorded.get(str(judge), Path(judge))
+        is_column = isinstance(judge, str) and any(
+            judge in table.columns for table in inputs.tables
+        )
+        if is_column or not (os.path.exists(path) or path.suffix == ".toml"):
+            inputs.named.append(str(judge))
+        elif path.suffix.lower() == ".toml":
+            from judgekit.formats.judge_file import read_judge
+
+            inputs.add_runnable(path.stem, read_judge(path))
+        else:
+            inputs.verdicts.append(
+                paths.get(path.resolve()) or paths.setdefault(path.resolve(), read(path))
+            )
+    return inputs
+
+
+def _locate(source: str | os.PathLike[str]) -> Path:
+    if os.path.exists(source):
+        return Path(source)
+    if str(source) in bundled.gold_sets():
+        return bundled.gold_sets()[str(source)]
+    raise InputError(
+        "there is no such file",
+        f"Check the path, or name a bundled gold set: {listing(bundled.gold_sets())}",
+        where=source,
+    )
+
+
+def _add_gold_folder(inputs: Inputs, folder: Path) -> None:
+    """The design travels with a gold set, so it needs no flags."""
+    from judgekit.formats.gold_folder import read_gold_folder
+
+    card, tables = read_gold_folder(folder)
+    reading, design = inputs.reading, tables[0]
+    inputs.tables += tables
+    inputs.inclusion = design.find("inclusion")
+    inputs.recorded |= {path.stem: path for path in sorted(folder.glob("verdicts/*.jsonl"))}
+    if card.rubric:
+        inputs.rubric = (
+            card.rubric if card.rubric in bundled.rubrics() else str(folder / card.rubric)
+        )
+    if card.synthetic:
+        inputs.notes.append(f"The items of {folder.resolve().name} are synthetic.")
+    inputs.reading = replace(
+        reading,
+        labelled_by="model" if card.labelled_by == "model" else reading.labelled_by,
+        scale=reading.scale or card.scale,
+        levels=reading.levels or card.levels,
+        cluster=reading.cluster or design.find("person"),
+        stratum=reading.stratum or design.find("stratum"),
+    )
+
+
+def _on_scale(reading: Reading, scale: Scale, name: str) -> Reading:
+    """A judge that is run brings its rubric's scale, which the labels must share."""
+    same_levels = not reading.levels or list(map(fold, reading.levels)) == list(
+        map(fold, scale.levels)
+    )
+    if not same_levels or reading.scale not in (None, scale.kind):
+        raise InputError(
+            f"{name} answers on a {scale.kind} scale ({listing(scale.levels)}), and the labels or "
+            f"another judge are on another ({listing(reading.levels) or reading.scale})",
+            "Use the rubric that the labels were made with",
+        )
+    return replace(reading, scale=scale.kind, levels=scale.levels)

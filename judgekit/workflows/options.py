@@ -1,0 +1,83 @@
+"""The keywords that every workflow on a table of labels takes."""
+
+import csv
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from judgekit.agreement.decisions import Criteria
+from judgekit.agreement.sampler import Precision
+from judgekit.data.gold import LabelledBy
+from judgekit.data.scale import Kind
+from judgekit.formats.table import as_text
+from judgekit.intake.reading import Reading
+
+#: A list, or one string with commas as on the command line.
+Names: TypeAlias = str | int | Iterable[str | float] | None
+
+
+class Options(TypedDict, total=False):
+    """Each is the command-line flag of the same name. None is the same as leaving it out."""
+
+    item: Names
+    raters: Names
+    adjudicated: str | None
+    rater_column: str | None
+    label_column: str | None
+    score: Mapping[str, str] | None
+    labelled_by: LabelledBy | None
+    scale: Kind | None
+    levels: Names
+    positive: Names
+    off_scale: Literal["fail", "clip"]
+    cluster: str | None
+    stratum: str | None
+    weight: str | None
+    by: str | None
+    split: Literal["all", "dev", "test"]
+    margin: float
+    tolerance: float | None
+    min_kappa: float | None
+    min_precision: float | None
+    min_recall: float | None
+    max_failed: float
+    epsilon: float
+    confidence: float
+    seed: int
+    verify: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    reading: Reading
+    criteria: Criteria
+    precision: Precision
+    verify: bool
+
+    @staticmethod
+    def of(options: Options) -> "Settings":
+        for name in options.keys() - Options.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+        for key in given.keys() & {"item", "raters", "levels", "positive"}:
+            given[key] = _names(given[key])
+
+        def part(kind: Any) -> Any:
+            return kind(**{f.name: given[f.name] for f in fields(kind) if f.name in given})
+
+        return Settings(part(Reading), part(Criteria), part(Precision), given.get("verify", False))
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    if isinstance(value, str):  # As CSV, so that a name with a comma can go in double quotes.
+        value = next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), [])
+    elif not isinstance(value, Iterable):
+        value = [value]
+    return tuple(filter(None, (as_text(name).strip() for name in value)))
+
+
+def several(value: Any) -> list[Any]:
+    """One thing, or a list of them, as a list."""
+    return (
+        list(value) if isinstance(value, list | tuple | set) else [] if value is None else [value]
+    )

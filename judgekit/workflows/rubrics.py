@@ -1,0 +1,54 @@
+"""``rubric``: list, show, check and start rubrics."""
+
+from pathlib import Path
+
+from judgekit.errors import InputError, listing
+from judgekit.formats import bundled
+from judgekit.formats.files import read_text, write_text
+from judgekit.formats.rubric_file import TEMPLATE, locate, read_rubric
+from judgekit.judge.prompt import render
+from judgekit.report.blocks import Block, Note, Table, Title
+
+
+def catalogue() -> list[Block]:
+    rubrics = map(read_rubric, bundled.rubrics())
+    rows = [[r.name, f"{r.scale.kind}: {listing(r.scale.levels)}", r.question] for r in rubrics]
+    return [Table("", ["rubric", "scale", "question"], rows)]
+
+
+def show(name: str) -> list[Block]:
+    """The rubric as a model reads it."""
+    rubric = read_rubric(name)
+    about = f"{rubric.scale.kind} ({listing(rubric.scale.levels)}), with the slots {listing(rubric.slots)}"
+    prompt = render(rubric, {slot: f"<{slot}>" for slot in rubric.slots})
+    return [Title(rubric.name, about), Note(prompt, "verbatim")]
+
+
+def check(name: str) -> list[Block]:
+    """Reading a rubric finds its errors. This adds what is allowed but unwise."""
+    rubric, doubts = read_rubric(name), []
+    levels = rubric.scale.levels
+    if bare := [level for level, text in zip(levels, rubric.descriptions, strict=True) if not text]:
+        doubts.append(f"No description says what these levels mean: {listing(bare)}.")
+    if rubric.examples and len({example.label for example in rubric.examples}) == 1 < len(
+        rubric.examples
+    ):
+        doubts.append("Every example has the same label, which pulls a model towards it.")
+    if not rubric.compare:
+        doubts.append(
+            'It has no compare = ["judged slot", "other slot"], so the baselines cannot run.'
+        )
+    if rubric.guidance and rubric.guidance in TEMPLATE:
+        doubts.append("The guidance is still the template's.")
+    positive = f", of which {levels[-1]} is positive" if rubric.scale.has_positive else ""
+    valid = f"{name} is valid: slots {listing(rubric.slots)}; levels {listing(levels)}{positive}."
+    return [Note(valid), *(Note(doubt, "warning") for doubt in doubts)]
+
+
+def start(path: Path, like: str | None) -> Path:
+    """Write a new rubric file, from the template or from another rubric."""
+    path = path if path.suffix else path.with_name(f"{path.name}.toml")
+    if path.exists():
+        raise InputError("this file already exists", "Choose another name", where=path)
+    write_text(path, read_text(locate(like)) if like else TEMPLATE)
+    return path

@@ -1,0 +1,1 @@
+"""An analysis put into words and report blocks."""
