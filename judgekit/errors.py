@@ -31,10 +31,10 @@ def quote(text: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listing(names: Iterable[object], most: int = 12) -> str:
+def listing(names: Iterable[object], most: int = 12, between: str = ", ") -> str:
     """Join names with commas, cutting a long list short."""
     shown = [str(name)[:60] for name in islice(names, most + 1)]
-    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
+    return between.join(shown[:most] + ["..."] * (len(shown) > most))
 
 
 def choose_from(wanted: str, names: Iterable[str]) -> str:

@@ -13,7 +13,7 @@ from scipy.special import betaincinv, ndtri, stdtr, stdtrit
 from judgekit.agreement.estimate import Estimate
 from judgekit.agreement.panel import Labels
 from judgekit.agreement.sampler import degrees_of_freedom
-from judgekit.data.arrays import Floats, Ints
+from judgekit.data.arrays import Floats, Ints, sum_by
 from judgekit.data.design import Design
 
 FEWEST_ITEMS = 30
@@ -120,8 +120,8 @@ def _standard_error(influence: Floats, design: Design) -> tuple[float, float]:
     variance = float(influence @ influence) * design.size / (design.size - 1)
     if design.clusters is None:
         return variance**0.5, degrees_of_freedom(shares)
-    mass = np.bincount(design.clusters, shares)
-    moved = (np.bincount(design.clusters, influence) / (1 - mass))[mass > 0]
+    mass = sum_by(design.clusters, shares)
+    moved = (sum_by(design.clusters, influence) / (1 - mass))[mass > 0]
     return max(variance, (len(moved) - 1) * moved.var()) ** 0.5, degrees_of_freedom(mass)
 
 

@@ -168,7 +168,7 @@ def _beyond_chance(distance: Distance, chance_model: str) -> Statistic:
 
 
 def _agreement_terms(panel: Panel, table: Floats) -> Floats:
-    """For each item: the agreement of its pairs, whether it has any, and its share of each level."""
+    """For each item: its pairs' agreement, whether it has any, and its share of each level."""
     counts = _level_counts(panel)
     labels = counts.sum(axis=1)
     apart = np.einsum("ij,ij->i", counts @ (table / table.max()), counts)

@@ -34,7 +34,7 @@ def mean(sample: Panel, rater: int = 0) -> Statistic:
 def mean_gap(sample: Panel) -> Statistic:
     """The judge's mean minus the reference's, paired on items. On a binary panel, of rates."""
     values = sample.values
-    span = np.inf if sample.continuous else np.ptp(values)
+    span = np.inf if sample.continuous else float(np.ptp(values))
     return Statistic(
         terms=lambda panel: (panel.mean(1, values) - panel.mean(0, values))[:, None],
         combine=lambda means: means[:, 0],
@@ -50,7 +50,7 @@ def mean_absolute_difference(sample: Panel) -> Statistic:
         terms=lambda panel: np.abs(values[panel.column(0)] - values[panel.column(1)])[:, None],
         combine=lambda means: means[:, 0],
         undefined=_NO_LABELS,
-        bounds=(0.0, np.inf if sample.continuous else np.ptp(values)),
+        bounds=(0.0, np.inf if sample.continuous else float(np.ptp(values))),
     )
 
 

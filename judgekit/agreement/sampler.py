@@ -5,6 +5,7 @@ given random Gamma weights: a Bayesian bootstrap whose cost does not grow with t
 """
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from judgekit.agreement.estimate import Estimate, undefined
 from judgekit.agreement.panel import Panel, sum_rows
 from judgekit.agreement.prior import prior_for
 from judgekit.agreement.statistic import Statistic
-from judgekit.data.arrays import Floats, Ints
+from judgekit.data.arrays import Floats, Ints, sum_by
 from judgekit.data.design import Design
 from judgekit.errors import InputError
 
@@ -82,8 +83,8 @@ class Sampler:
         self._cell_pattern = keys % self._patterns.size
         self._cells = _Cells(
             keys // self._patterns.size,
-            np.bincount(cell, self._shares),
-            np.bincount(cell, self._shares**2),
+            sum_by(cell, self._shares),
+            sum_by(cell, self._shares**2),
         )
         self._drawn: dict[tuple[float, float], Floats] = {}
 
@@ -120,7 +121,9 @@ class Sampler:
             if (shrink, mass) not in self._drawn:
                 self._drawn[shrink, mass] = self._draw(self._cells, shrink, mass)
             weights = self._drawn[shrink, mass]
-        draws = _combine(statistic, weights @ np.vstack([rows, statistic.terms(self._prior.items)]))
+        rows = np.vstack([rows, statistic.terms(self._prior.items)])
+        sums = weights @ np.column_stack([rows, np.ones(len(rows))])
+        draws = _combine(statistic, sums[:, :-1] / np.maximum(sums[:, -1:], 1e-300))
         draws = draws[np.isfinite(draws)]
 
         tail = (1 - self.precision.confidence) / 2
@@ -155,7 +158,7 @@ class Sampler:
         if clusters is None:
             return 1.0, stdtrit(degrees_of_freedom(self._shares), level) * variance**0.5
 
-        mass = np.bincount(clusters, self._shares)
+        mass = sum_by(clusters, self._shares)
         totals = sum_rows(
             terms, take=self._pattern, into=clusters, size=len(mass), weights=self._shares
         )[mass > 0]
@@ -170,7 +173,7 @@ class Sampler:
         return min(1.0, float(1.02 ** np.round(np.log(shrink) / np.log(1.02)))), t * between**0.5
 
     def _draw(self, cells: _Cells, shrink: float, mass: float) -> Floats:
-        """Random shares for the cells and then the pseudo-items, a row for each draw."""
+        """Random weights for the cells and then the pseudo-items, a row for each draw."""
         rng, prior = np.random.default_rng(self.precision.seed), self._prior
         draws = self.precision.draws
         if len(cells.total) + prior.items.size > 64:
@@ -187,10 +190,17 @@ class Sampler:
                 pool = (cells.total @ member) / self._shares.min()
                 scale *= rng.standard_gamma(pool, (draws, strata)) / pool
             real *= scale[:, cells.stratum]
-        imagined = rng.standard_gamma(mass, (draws, prior.items.size))
-        weights = np.hstack([real * (cells.total / shape), imagined * (prior.weights / shrink)])
-        shares: Floats = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
-        return shares
+        imagined = _prior_draws(self.precision.seed, mass, draws, prior.items.size)
+        weights = np.empty((draws, len(shape) + prior.items.size))
+        np.multiply(real, cells.total / shape, out=weights[:, : len(shape)])
+        np.multiply(imagined, prior.weights / shrink, out=weights[:, len(shape) :])
+        return weights
+
+
+@lru_cache(maxsize=8)
+def _prior_draws(seed: int, mass: float, draws: int, items: int) -> Floats:
+    """These are the slowest draws to make, and most samplers of a report need the same ones."""
+    return np.random.default_rng([seed, 1]).standard_gamma(mass, (draws, items))
 
 
 def degrees_of_freedom(sizes: Floats) -> float:
@@ -235,9 +245,9 @@ def _merge(cells: _Cells, rows: Floats, influence: Floats) -> tuple[_Cells, Floa
     position = (influence - influence.min()) / (np.ptp(influence) or 1)
     band = np.round(position * (_INFLUENCE_BINS - 1)).astype(np.intp)
     into, keys = pd.factorize(cells.stratum * _INFLUENCE_BINS + band, sort=True)
-    total = np.bincount(into, cells.total)
+    total = sum_by(into, cells.total)
     sums = sum_rows(rows, take=np.arange(len(rows)), into=into, size=len(keys), weights=cells.total)
-    merged = _Cells(keys // _INFLUENCE_BINS, total, np.bincount(into, cells.square))
+    merged = _Cells(keys // _INFLUENCE_BINS, total, sum_by(into, cells.square))
     return merged, sums / total[:, None]
 
 

@@ -1,4 +1,4 @@
-"""Names for the array types that the package passes around."""
+"""The array types that the package passes around."""
 
 from typing import Any, TypeAlias
 
@@ -9,3 +9,8 @@ Ints: TypeAlias = NDArray[np.signedinteger[Any]]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Texts: TypeAlias = NDArray[np.object_]
+
+
+def sum_by(groups: Ints, values: Floats, size: int = 0) -> Floats:
+    """The sum of the values in each group."""
+    return np.bincount(groups, values, size).astype(float, copy=False)

@@ -9,7 +9,7 @@ from judgekit.data.arrays import Floats, Ints, Mask
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Design:
-    """Each item's cluster (usually a person), stratum and weight. None means that there are none."""
+    """Each item's cluster (usually a person), stratum and weight. Each may be absent."""
 
     size: int
     clusters: Ints | None = None

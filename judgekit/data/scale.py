@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, get_args
 
 from judgekit.errors import InputError, quote
@@ -16,9 +17,17 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2212\xa0", "''\"\"- ", "\u200b\u2060\ufeff")
+
+
+def straighten(text: str) -> str:
+    """Undo curly quotes, invisible spaces and the second way of writing an accent."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_TYPOGRAPHY)
+
+
 def number(text: str) -> float | None:
     """Read a finite number, with a decimal point or comma. ``1,234`` is ambiguous, so not one."""
-    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    text = straighten(text).replace("\N{FULLWIDTH FULL STOP}", ".").strip()
     if not _NUMBER.fullmatch(text) or _GROUPED.fullmatch(text):
         return None
     value = float(text.replace(",", "."))
@@ -35,7 +44,7 @@ def fold(label: str) -> str:
     value = number(label)
     if value is not None:
         return spell(value)
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", straighten(label)).casefold().split())
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +100,7 @@ class Scale:
         """
         numbers = [value for level in self.levels if (value := number(level)) is not None]
         if self.graded and len(numbers) == len(self.levels):
-            steps = {round(b - a, 9) for a, b in zip(numbers, numbers[1:], strict=False)}
+            steps = {round(b - a, 9) for a, b in pairwise(numbers)}
             if self.numeric or len(steps) <= 1:
                 return tuple(numbers)
         return tuple(map(float, range(len(self.levels))))

@@ -9,10 +9,11 @@ import pandas as pd
 
 from judgekit.data.arrays import Floats, Ints, Texts
 from judgekit.data.ratings import STATUSES, Rater, Ratings, Role, failure_code
-from judgekit.data.scale import Scale, fold, number, spell
+from judgekit.data.scale import Scale, fold, number
 from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats.verdicts import holds_verdicts
 from judgekit.intake import scales, words
+from judgekit.intake.coder import Coder
 from judgekit.intake.raters import Cells
 from judgekit.intake.reading import Reading
 from judgekit.intake.sheet import Sheet
@@ -39,42 +40,6 @@ class _Labels:
 
     def where(self, word: str) -> str:
         return self.cells.where(np.argmax(self.which == self.folded.index(word)))
-
-
-class Coder:
-    """Finds a label among a scale's levels, or among the numbers seen on a continuous scale."""
-
-    def __init__(self, scale: Scale, values: Floats, *, clip: bool = False) -> None:
-        self.scale, self._clip = scale, clip
-        folded = list(map(fold, scale.levels or map(spell, values)))
-        self._codes = {word: code for code, word in enumerate(folded)}
-        sides = words.polarity(folded) if len(folded) == 2 and not scale.numeric else None
-        if sides and sides[folded[0]] != sides[folded[1]]:
-            self._sides = {sides[word]: code for code, word in enumerate(folded)}
-            self._folded = folded
-        else:
-            self._sides = {}
-        self._numbers = {
-            n: code for word, code in self._codes.items() if (n := number(word)) is not None
-        }
-
-    def code(self, word: str) -> int | None:
-        """The code of a folded label. On a yes/no scale, TRUE and 1 also mean yes."""
-        if word in self._codes:
-            return self._codes[word]
-        if self._sides and (sides := words.polarity([*self._folded, word])):
-            return self._sides[sides[word]]
-        return None
-
-    def verdict(self, word: str) -> int:
-        """The code of a judge's label, which may be off the scale."""
-        if (code := self.code(word)) is not None:
-            return code
-        if self._clip and self._numbers and (value := number(word)) is not None:
-            clipped = min(max(value, min(self._numbers)), max(self._numbers))
-            if clipped != value:
-                return self._numbers[clipped]
-        return failure_code("off_scale")
 
 
 def code_ratings(
@@ -223,7 +188,7 @@ def _codes(name: str, role: Role, part: _Labels, coder: Coder, missing: frozense
     if coder.scale.kind == "binary" and len(fractions) > max(2, len(part.folded) / 2):
         raise InputError(
             f"{quote(name)} holds scores such as {fractions[0]}, and the scale is binary",
-            f"Add a column of its verdicts, and pass --judge COLUMN --score COLUMN={part.cells.label}",
+            f"Add a column of its verdicts, and pass --judge COL --score COL={part.cells.label}",
             where=part.where(fractions[0]),
         )
     return np.where(part.failure < 0, part.failure, np.array(codes, dtype=np.intp)[part.which])
@@ -254,8 +219,13 @@ def _notes(
 ) -> list[str]:
     scale, notes = coder.scale, []
     if not (reading.levels and reading.scale):
-        levels = f" --levels {listing(scale.levels)}" if scale.levels and not reading.levels else ""
-        notes.append(f"Inferred --scale {scale.kind}{levels}.")
+        levels = (
+            f" --levels {listing(scale.levels, between=',')}"
+            if scale.levels and not reading.levels
+            else ""
+        )
+        kind = "" if reading.scale else f" --scale {scale.kind}"
+        notes += [f"Inferred{kind}{levels}."] if kind or levels else []
         if scale.kind == "nominal" and reading.scale is None and len(scale.levels) > 2:
             notes.append(
                 "If the levels have an order, pass --scale ordinal and --levels in that order."
@@ -285,7 +255,8 @@ def _notes(
         )
         notes.append(
             f"Judges' labels off the scale were {fate}: "
-            f"{listing((quote(by_judges.spelling[word]) for word in off), 4)} (first at {by_judges.where(off[0])})."
+            f"{listing((quote(by_judges.spelling[word]) for word in off), 4)} "
+            f"(first at {by_judges.where(off[0])})."
             + ("" if reading.levels else " If they belong to it, pass --levels.")
         )
     return notes

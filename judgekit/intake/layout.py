@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from judgekit.data.arrays import Texts
-from judgekit.data.scale import fold, number
+from judgekit.data.scale import fold, number, straighten
 from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats.table import Table, plain, texts
 from judgekit.intake import names
@@ -38,11 +38,14 @@ class Layout:
 
 
 def stripped(cells: Texts) -> Texts:
-    return texts(map(str.strip, cells))
+    """Names and ids, less the differences that an editor makes and a reader cannot see."""
+    if "".join(cells).isascii():
+        return texts(map(str.strip, cells))
+    return texts(straighten(cell).strip() for cell in cells)
 
 
 def find_layout(table: Table, reading: Reading, named: Collection[str], *, alone: bool) -> Layout:
-    """``named`` are the raters that the user named; ``alone`` is whether nothing joins the table."""
+    """``named`` are the raters that the user named. A table that is ``alone`` needs no key."""
     claimed = {table.find(name) for name in named}
     rater = label = None
     if table.holds_labels:
@@ -102,9 +105,9 @@ def _key(
     free = [name for name in table.columns if name not in taken]
     is_long = any(plain(name) in map(plain, names.RATER) for name in taken if name)
     for name in free:
-        if name == free[0] or re.search(r"[\W_]id$", name, re.IGNORECASE):
-            if _could_be_ids(table, name, repeated=is_long):
-                return (name,)
+        likely = name == free[0] or re.search(r"[\W_]id$", name, re.IGNORECASE)
+        if likely and _could_be_ids(table, name, repeated=is_long):
+            return (name,)
     if required:
         raise InputError(
             "no column is known to identify the items",

@@ -14,7 +14,8 @@ from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats.table import Table, texts
 from judgekit.formats.verdicts import holds_verdicts
 from judgekit.intake import sampling
-from judgekit.intake.coding import Coder, code_ratings
+from judgekit.intake.coder import Coder
+from judgekit.intake.coding import code_ratings
 from judgekit.intake.layout import find_layout
 from judgekit.intake.raters import Cells, find_raters
 from judgekit.intake.reading import Reading
@@ -113,13 +114,13 @@ def load(
     kept = kept if kept.any() else ratings.rated_by("judge")
     _check_joins(ratings, kept, cells)
     design, design_notes = sampling.read_design(sheet, reading, kept, inclusion=inclusion)
-    notes = [*_key_notes(sheet, reading), *notes, *scale_notes, *design_notes]
+    notes = _gathered([*_key_notes(sheet, reading), *notes, *scale_notes, *design_notes])
     notes += [note for table in everything for note in table.notes]
     if left_out := int((~kept).sum()):
         notes.append(f"{left_out:,} item(s) with no reference label were left out.")
     if passed_over and not reading.raters:
         notes.append(
-            f"Not read as raters: {listing(passed_over)}. To use one, name it with --raters or --judge."
+            f"Not read as raters: {listing(passed_over)}. Add one with --raters or --judge."
         )
 
     labels = {part.label for name in roles for part in cells[name]}
@@ -194,10 +195,18 @@ def _check_joins(ratings: Ratings, kept: Mask, cells: Mapping[str, Sequence[Cell
             )
         raise InputError(
             f"none of the items of {quote(name)} has a reference label: its ids look like "
-            f"{quote(ratings.items[rater.items[0]])}, and theirs like {quote(ratings.items[kept][0])}",
+            f"{quote(ratings.items[rater.items[0]])}, "
+            f"and theirs like {quote(ratings.items[kept][0])}",
             "Use the same ids in every file, or name the key with --item",
             where=path,
         )
+
+
+def _gathered(notes: Sequence[str]) -> list[str]:
+    """The notes, with all the flags that were inferred in the first."""
+    flags = [note for note in notes if note.startswith("Inferred --")]
+    together = "".join(note.removeprefix("Inferred")[:-1] for note in flags)
+    return [f"Inferred{together}."] * bool(flags) + [note for note in notes if note not in flags]
 
 
 def _key_notes(sheet: Sheet, reading: Reading) -> list[str]:
@@ -211,7 +220,7 @@ def _key_notes(sheet: Sheet, reading: Reading) -> list[str]:
 
 def _text_columns(sheet: Sheet, labels: Collection[str]) -> dict[str, Texts]:
     """Columns of prose, to show beside a disagreement. None of them can stop an analysis."""
-    found = {}
+    found: dict[str, Texts] = {}
     for layout in sheet.layouts:
         for name, cells in layout.table.columns.items():
             sample = [cell for cell in cells[:200] if cell]

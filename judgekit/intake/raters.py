@@ -10,7 +10,7 @@ import pandas as pd
 from judgekit.data.arrays import Ints, Texts
 from judgekit.data.ratings import STATUSES
 from judgekit.errors import InputError, listing
-from judgekit.formats.table import Table, plain
+from judgekit.formats.table import Table, plain, texts
 from judgekit.intake import names
 from judgekit.intake.guess import Column, guess_raters
 from judgekit.intake.layout import Layout, stripped
@@ -127,7 +127,11 @@ def _sole_label(
 
 def _long_raters(table: Table, rater: str, label: str) -> Iterator[tuple[str, Cells]]:
     whole = _with_companions(Cells(table, np.arange(0), label), shared=True)
-    who, found = pd.factorize(stripped(table.columns[rater]))
+    spelling, spellings = pd.factorize(table.columns[rater])
+    first: dict[str, str] = {}  # Ann and ann are one rater, under the spelling that comes first.
+    merged = [first.setdefault(name.casefold(), name) for name in stripped(spellings)]
+    who, found = pd.factorize(texts(merged))
+    who = who[spelling]
     groups = np.split(np.argsort(who, kind="stable"), np.cumsum(np.bincount(who))[:-1])
     for name, rows in zip(found, groups, strict=True):
         if name:

@@ -103,9 +103,9 @@ def _find(sheet: Sheet, raters: Mapping[str, Sequence[Cells]], wanted: str, flag
 def _stated_role(cells: Cells) -> Role | None:
     if holds_verdicts(cells.table):
         return "judge"
-    if column := cells.table.find("role"):
-        if cells.table.find(*names.RATER) and plain(cells.label) in names.LABEL:
-            return _STATED.get(plain(cells.read(column)[0]))
+    column = cells.table.find("role")
+    if column and cells.table.find(*names.RATER) and plain(cells.label) in names.LABEL:
+        return _STATED.get(plain(cells.read(column)[0]))
     return None
 
 
@@ -145,13 +145,11 @@ def _refuse_several_questions(found: Sequence[str], raters: Mapping[str, Sequenc
 def _notes(inferred: Mapping[str, Role], unused: Sequence[str]) -> list[str]:
     flags = {"reference": "--raters", "judge": "--judge", "adjudicated": "--adjudicated"}
     said = [
-        f"{flag} {listing(chosen)}"
+        f"{flag} {listing(chosen, between=',')}"
         for role, flag in flags.items()
         if (chosen := [name for name in inferred if inferred[name] == role])
     ]
-    notes = [f"Inferred {'; '.join(said)}."] if said else []
+    notes = [f"Inferred {' '.join(said)}."] if said else []
     if unused:
-        notes.append(
-            f"Left out, as their names do not suggest independent raters: {listing(unused)}."
-        )
+        notes.append(f"Left out, as they seem to be models or settled labels: {listing(unused)}.")
     return notes

@@ -42,9 +42,11 @@ def read_design(
     clusters = strata = weights = None
     notes = []
     if reading.cluster:
-        clusters, _ = pd.factorize(
+        clusters, ids = pd.factorize(
             required(sheet, reading.cluster, "--cluster", labelled), sort=True
         )
+        if len({name.casefold() for name in ids}) < len(ids):
+            notes.append(f"Some values of {reading.cluster} differ only in case; they count apart.")
     if reading.weight:
         weights = _positive(sheet, reading.weight, labelled, most=np.inf)
     elif inclusion:
@@ -57,7 +59,7 @@ def read_design(
         among = pd.Index(found).get_indexer(pd.Index(pool.values))
         for item in np.flatnonzero((among < 0) & pool.values.astype(bool))[:1]:
             raise InputError(
-                f"the stratum {quote(pool.values[item])} has no labelled item, so nothing is known of it",
+                f"the stratum {quote(pool.values[item])} has no labelled item to speak for it",
                 "Label some of its items, or remove its rows",
                 where=pool.where(item),
             )

@@ -58,9 +58,9 @@ def infer_scale(reference: Seen, judges: Seen, reading: Reading) -> Scale:
         if paired.total() >= seen.counts.total() / 2 and kind != "nominal":
             seen = Seen(paired, seen.spelling, seen.where)
     numeric = [word for word in seen.counts if number(word) is not None]
-    if (sides := words.polarity(seen.counts)) and (kind in (None, "binary") or not numeric):
-        if kind in (None, "binary", "nominal", "ordinal"):
-            return _known_pair(seen, sides, kind or "binary")
+    sides = words.polarity(seen.counts)
+    if sides and kind not in ("interval", "ratio") and (kind != "ordinal" or not numeric):
+        return _known_pair(seen, sides, kind or "binary")
     if len(numeric) == len(seen.counts) and kind not in ("binary", "nominal"):
         return _numeric_scale(seen, judges, kind)
     return _named_scale(seen, reading, numeric)

@@ -25,9 +25,10 @@ _SIDES = [
     }
     for family in _FAMILIES
 ]
+_SHORT_PAIRS = "no/yes n/y false/true f/t 0/1 off/on f/p failed/passed neg/pos"
 _OPPOSITE = {
     word: other
-    for pair in ["no/yes", "n/y", "false/true", "f/t", "0/1", "off/on", "f/p", "failed/passed", "neg/pos"]
+    for pair in _SHORT_PAIRS.split()
     for word, other in (pair.split("/"), pair.split("/")[::-1])
 }
 
@@ -38,10 +39,13 @@ MISSING = frozenset(
 #: Missing among numbers or yes/no labels, but a plausible level among other words.
 MAYBE_MISSING = "none"
 
+_GRADES = """
+low medium mid high poor fair good bad ok okay great excellent terrible none partial partly
+partially full fully never rarely sometimes often always mild moderate severe weak strong agree
+disagree minor major
+"""
 #: Levels that are listed with two of these are taken to be listed in order.
-GRADES = frozenset(
-    ["low", "medium", "mid", "high", "poor", "fair", "good", "bad", "ok", "okay", "great", "excellent", "terrible", "none", "partial", "partly", "partially", "full", "fully", "never", "rarely", "sometimes", "often", "always", "mild", "moderate", "severe", "weak", "strong", "agree", "disagree", "minor", "major"]
-)
+GRADES = frozenset(_GRADES.split())
 
 
 def polarity(words: Collection[str]) -> dict[str, int] | None:

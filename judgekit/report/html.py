@@ -53,4 +53,5 @@ def render(report: Sequence[Block]) -> str:
 def embed(report: Sequence[Block]) -> str:
     """The page in a frame, so that its styles and a notebook's leave each other alone."""
     style = "width:100%;height:46rem;border:0;resize:vertical"
-    return f'<iframe sandbox title="judgekit report" style="{style}" srcdoc="{escape(render(report))}"></iframe>'
+    page = escape(render(report))
+    return f'<iframe sandbox title="judgekit report" style="{style}" srcdoc="{page}"></iframe>'

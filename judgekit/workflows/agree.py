@@ -29,7 +29,7 @@ def agree(
     settings = Settings.of(options)
     inputs = resolve(data, judges, settings.reading)
     if inputs.to_run:
-        from judgekit.workflows.running import run_judges
+        from judgekit.workflows.judging import run_judges
 
         loaded, runs = run_judges(inputs, settings)
         return report(loaded, settings, runs)

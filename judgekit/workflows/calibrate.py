@@ -14,9 +14,9 @@ from judgekit.formats.files import check_writable
 from judgekit.formats.rubric_file import read_rubric
 from judgekit.workflows.agree import agree, report
 from judgekit.workflows.inputs import Data, JudgeSource, resolve
+from judgekit.workflows.judging import run_judges
 from judgekit.workflows.options import Options, Settings, several
 from judgekit.workflows.result import Agreement
-from judgekit.workflows.running import run_judges
 
 
 def calibrate(

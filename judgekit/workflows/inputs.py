@@ -1,4 +1,4 @@
-"""Resolving what the user named: data, and judges that are columns, verdict files or judge files."""
+"""What the user named: data, and judges that are columns, verdict files or judge files."""
 
 import os
 from collections.abc import Sequence

@@ -19,7 +19,7 @@ def catalogue() -> list[Block]:
 def show(name: str) -> list[Block]:
     """The rubric as a model reads it."""
     rubric = read_rubric(name)
-    about = f"{rubric.scale.kind} ({listing(rubric.scale.levels)}), with the slots {listing(rubric.slots)}"
+    about = f"{rubric.scale.kind} ({listing(rubric.scale.levels)}); slots {listing(rubric.slots)}"
     prompt = render(rubric, {slot: f"<{slot}>" for slot in rubric.slots})
     return [Title(rubric.name, about), Note(prompt, "verbatim")]
 

@@ -19,6 +19,7 @@ from judgekit.judge.backends.protocol import Reply, Request
 _DEFAULT_CONTEXT = 2048
 #: Below this, the model wants to say something else, and the levels' shares of it mean nothing.
 _LEAST_MASS = 1e-3
+_FEWEST_TOKENS = 200
 _PLACEHOLDER = "judgekit-prompt-goes-here"
 
 Tokens = tuple[int, ...]
@@ -121,13 +122,11 @@ class Local:
         def tensor(tokens: Sequence[int]) -> Any:
             return torch.tensor([tokens], device=model.device)
 
-        with torch.inference_mode():
-            if model.config.is_encoder_decoder:
-                read = model.get_encoder()(tensor(prompt))
-            else:
-                read = model.base_model(tensor(prompt[:-1]), use_cache=True).past_key_values
+        if model.config.is_encoder_decoder:
+            read = model.get_encoder()(tensor(prompt))
+        else:
+            read = model.base_model(tensor(prompt[:-1]), use_cache=True).past_key_values
 
-        @torch.inference_mode()
         def predict(start: Tokens) -> Any:
             if model.config.is_encoder_decoder:
                 said = tensor([model.config.decoder_start_token_id, *start])
@@ -148,14 +147,20 @@ class Local:
         transformers.utils.logging.disable_progress_bar()
 
         def load(loader: Any, **options: Any) -> Any:
+            """From the disk if all of it is there, so that the network is not touched."""
             options |= {"trust_remote_code": False}
-            if self._is_folder:
-                return loader.from_pretrained(self._name, local_files_only=True, **options)
-            options |= {"revision": self.version}
-            try:
-                return loader.from_pretrained(self._name, local_files_only=True, **options)
-            except (OSError, ValueError):
-                return loader.from_pretrained(self._name, **options)
+            options |= {} if self._is_folder else {"revision": self.version}
+            for local in (True,) if self._is_folder else (True, False):
+                try:
+                    found = loader.from_pretrained(self._name, local_files_only=local, **options)
+                    # With its files missing, a tokenizer loads all the same, and knows no words.
+                    if loader is transformers.AutoTokenizer and found.vocab_size < _FEWEST_TOKENS:
+                        raise ValueError("its tokenizer's files are missing")
+                    break
+                except (OSError, ValueError, TypeError):
+                    if self._is_folder or not local:
+                        raise
+            return found
 
         try:
             two_part = load(transformers.AutoConfig).is_encoder_decoder
@@ -178,4 +183,4 @@ class Local:
             raise JudgeError(
                 f"{self._name} lacks the weights to write text", "Name an instruction model"
             )
-        return tokenizer, model.to("cuda" if on_gpu else "cpu").eval()
+        return tokenizer, model.to("cuda" if on_gpu else "cpu").eval().requires_grad_(False)

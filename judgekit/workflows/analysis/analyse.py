@@ -61,7 +61,8 @@ def analyse(gold: Gold, criteria: Criteria, precision: Precision) -> Analysis:
 def analyse_slices(
     gold: Gold, column: str, criteria: Criteria, precision: Precision
 ) -> dict[str, Analysis]:
-    which, values = pd.factorize(gold.columns[column])
+    which, found = pd.factorize(gold.columns[column])
+    values: list[str] = found.tolist()
     if len(values) > MAX_SLICES:
         raise InputError(
             f"{quote(column)} has {len(values):,} values, and --by allows {MAX_SLICES}",

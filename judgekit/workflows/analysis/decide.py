@@ -137,13 +137,13 @@ def _equivalence_checks(judge: _Judged, criteria: Criteria) -> list[Check]:
     shared = study.panel(study.pool, judge.labels)
     if scale.graded and len(study.pool.items):
         values = study.gold.ratings.values
-        span = np.ptp(values[study.pool.codes] if scale.continuous else values)
+        span = float(np.ptp(values[study.pool.codes] if scale.continuous else values))
         most = span * (decisions.TOLERANCE if criteria.tolerance is None else criteria.tolerance)
         ends = int(values.argmin()), int(values.argmax())
         checks.append(judge.check("mean", judges.mean_gap, ends, -most, most))
     for code in [1] if scale.kind == "binary" else range(len(scale.levels)):
         share = shared.design.shares() @ shared.against_rest(code).mean(0, np.arange(2.0))
-        most = decisions.rate_tolerance(share)
+        most = decisions.rate_tolerance(float(share))
         if scale.kind != "binary":
             most = max(most, _LEAST_SHARE_TOLERANCE)
         most = most if criteria.tolerance is None else criteria.tolerance
@@ -162,7 +162,7 @@ def _needed(judge: _Judged, checks: Sequence[Check]) -> Needed | None:
     more, clusters = check.growth - 1, study.gold.design.take(used).cluster_count
     items = _round_up(more * used.sum())
     return Needed(
-        labels=round(items * study.depth[used].mean()),
+        labels=_round_up(items * study.depth[used].mean()),
         items=items,
         clusters=None if clusters is None else _round_up(more * clusters),
     )

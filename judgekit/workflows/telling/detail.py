@@ -42,7 +42,7 @@ def sections(analysis: Analysis, texts: Mapping[str, Mapping[str, str]]) -> list
         Section(shown_name(analysis, name), _judge(analysis, name, texts))
         for name in analysis.judges
     ]
-    folded = {
+    folded: dict[str, list[Block]] = {
         "Each rater": [_raters(analysis)],
         "Each pair of raters": _pairs(analysis),
         "The reference raters together": [_reference(analysis)]

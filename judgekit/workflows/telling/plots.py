@@ -26,7 +26,9 @@ def _kappas(analysis: Analysis) -> IntervalPlot:
             "ceiling less the margin": ceiling.value - analysis.criteria.margin,
         }
     for decided in analysis.decisions.values():
-        lines |= {"floor": c.least for c in decided.agreement.checks if c.name == "kappa"}
+        for check in decided.agreement.checks:
+            if check.name == "kappa":
+                lines["floor"] = check.least
     judges = {shown_name(analysis, name): found["kappa"] for name, found in analysis.judges.items()}
     against = "ceiling" if ceiling.value is not None else "floor"
     return IntervalPlot(

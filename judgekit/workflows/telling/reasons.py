@@ -34,6 +34,8 @@ def agreement_verdict(analysis: Analysis, name: str) -> Verdict:
             reasons += _gap(check, found, voice)
             if check.outcome == "inconclusive" and check.span[1] < 0:
                 gloss = f"but probably worse than {voice.reference}"
+            elif check.outcome == "inconclusive" and check.leaning == "fail":
+                gloss = f"leaning worse than {voice.reference}"
         else:
             conventional = check.name == "kappa" and analysis.criteria.min_kappa is None
             reasons.append(_floor(check, voice, conventional=conventional))
@@ -100,7 +102,8 @@ def _failures(analysis: Analysis, name: str) -> list[str]:
 
 
 def _gap(check: Check, found: Figures, voice: Voice) -> list[str]:
-    assert check.span is not None and check.estimate.value is not None
+    assert check.span is not None
+    assert check.estimate.value is not None
     (low, high), basis, margin = check.span, found["gap_basis"], decimal(-check.least)
     some = (
         f"On the {basis['items']:,} items labelled twice, its"
@@ -110,11 +113,12 @@ def _gap(check: Check, found: Figures, voice: Voice) -> list[str]:
     reasons = [
         f"{some} κ with {voice.reference} is {decimal(basis['kappa'].value)}, against a ceiling of "
         f"{decimal(basis['ceiling'].value)} ({voice.ceiling}): a gap of "
-        f"{decimal(check.estimate.value, signed=True)} (90% interval {decimal(low)} to {decimal(high)})."
+        f"{decimal(check.estimate.value, signed=True)} "
+        f"(90% interval {decimal(low)} to {decimal(high)})."
     ]
     if check.outcome == "pass":
-        worst = f"{decimal(-low)} below, within the margin of {margin}" if low < 0 else "level"
-        reasons.append(f"At worst it is {worst}.")
+        side = f"below, within the margin of {margin}" if low < 0 else "above"
+        reasons.append(f"At worst it is {decimal(abs(low))} {side}.")
     elif check.outcome == "fail":
         reasons.append(f"At best it is {decimal(-high)} below, beyond the margin of {margin}.")
     elif high < 0:
@@ -130,7 +134,8 @@ def _gap(check: Check, found: Figures, voice: Voice) -> list[str]:
 
 
 def _floor(check: Check, voice: Voice, *, conventional: bool) -> str:
-    assert check.span is not None and check.estimate.value is not None
+    assert check.span is not None
+    assert check.estimate.value is not None
     low, high = map(decimal, check.span)
     what = f"κ with {voice.reference}" if check.name == "kappa" else check.name
     relation = {"pass": "above", "fail": "below", "inconclusive": "on either side of"}[

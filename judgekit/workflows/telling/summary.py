@@ -140,6 +140,13 @@ def _raters_alone(analysis: Analysis) -> list[Block]:
     )
 
 
+def _level_gap(analysis: Analysis, name: str) -> str:
+    scale, found = analysis.study.scale, analysis.judges[name]
+    if scale.graded:
+        return cell(found["mean_gap"], "difference")
+    return cell(found["rate_gap"], "points") if scale.has_positive else ""
+
+
 def _outcomes(analysis: Analysis, name: str) -> list[str | Badge]:
     found, decided = analysis.judges[name], analysis.decisions[name]
     gap = [cell(found["gap"], "difference")] if "gap_basis" in found else [""]
@@ -148,6 +155,7 @@ def _outcomes(analysis: Analysis, name: str) -> list[str | Badge]:
         cell(found["kappa"]),
         *gap,
         RATES[decided.rates.outcome],
+        _level_gap(analysis, name),
     ]
 
 
@@ -155,6 +163,7 @@ def _outcome_table(
     heading: str, first: list[str], rows: list[list[str | Badge]], analysis: Analysis, caption: str
 ) -> Table:
     header = [*first, "agrees?", kappa_name(analysis), "gap to ceiling", "rates?"]
+    header.append("gap in mean" if analysis.study.scale.graded else "gap, points")
     used = [at for at in range(len(header)) if any(row[at] for row in rows)]
     return Table(
         heading, [header[at] for at in used], [[row[at] for at in used] for row in rows], caption
