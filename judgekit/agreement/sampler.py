@@ -25,9 +25,6 @@ _INFLUENCE_BINS = 48
 _SMALLEST_FIXED_STRATUM = 5
 _MOST_FIXED_STRATA = 24
 _CHUNK = 1 << 21
-# When no item differs, the prior's two sides cancel. This much more of it restores the "rule of
-# three": up to 3/n of items could differ one way and not be seen.
-_NO_DIFFERENCE_SEEN = 3.7
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,8 +109,6 @@ class Sampler:
         shrink, half_width = self._spread(statistic, terms, means, shift, value)
         is_proportion = statistic.denominator is not None
         mass = self._prior.mass * (1 if is_proportion else shrink)
-        if statistic.is_difference and np.abs(shift).max() < 1e-12:
-            mass *= _NO_DIFFERENCE_SEEN
         if merged := len(rows) > _MOST_CELLS:
             cells, rows = _merge(self._cells, rows, shift / weight)
             weights = self._draw(cells, shrink, mass)
@@ -121,7 +116,8 @@ class Sampler:
             if (shrink, mass) not in self._drawn:
                 self._drawn[shrink, mass] = self._draw(self._cells, shrink, mass)
             weights = self._drawn[shrink, mass]
-        rows = np.vstack([rows, statistic.terms(self._prior.items)])
+        imagined = statistic.terms(self._prior.items)
+        rows = np.vstack([rows, imagined])
         sums = weights @ np.column_stack([rows, np.ones(len(rows))])
         draws = _combine(statistic, sums[:, :-1] / np.maximum(sums[:, -1:], 1e-300))
         draws = draws[np.isfinite(draws)]
@@ -132,6 +128,10 @@ class Sampler:
         simple = self.panel.levels == 2 and len(self.panel.item) <= 2 * self.panel.size
         if merged or not (simple or is_proportion):
             low, high = min(low, value - half_width), max(high, value + half_width)
+        if statistic.is_difference and np.abs(shift).max() < 1e-12:
+            unseen = self._prior.weights * -np.log(tail) / shrink
+            reach = _rule_of_three(statistic, means, imagined, unseen, value)
+            low, high = min([low, *reach]), max([high, *reach])
         low, high = np.clip([min(low, value), max(high, value)], *statistic.bounds)
         return Estimate(value, float(low), float(high))
 
@@ -232,6 +232,21 @@ def _leave_out(
     rest = (means - times[:, None] * rows) / np.where(mass < 1 - 1e-12, 1 - mass, np.nan)[:, None]
     moved: Floats = np.nan_to_num(_combine(statistic, rest) - value, nan=0.0)
     return moved
+
+
+def _rule_of_three(
+    statistic: Statistic, means: Floats, imagined: Floats, weights: Floats, value: float
+) -> list[float]:
+    """Where a difference that no item shows could lie, had the sample just missed a few that do.
+
+    The prior cannot say, since its items pull both ways and cancel.
+    """
+    pull = (
+        _combine(statistic, (means + weights[:, None] * imagined) / (1 + weights[:, None])) - value
+    )
+    return [
+        value + float(pull[side].mean()) for side in (pull < -1e-12, pull > 1e-12) if side.any()
+    ]
 
 
 def _combine(statistic: Statistic, means: Floats) -> Floats:

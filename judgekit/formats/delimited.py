@@ -55,6 +55,7 @@ def read(path: Path, text: str) -> Table:
         path=path,
         columns=_columns(header, rows, f"{path}, row {header_number}"),
         place=lambda row: f"row {numbers[row]}",
+        header_assumed=True,
         notes=tuple(notes),
     )
 

@@ -21,6 +21,8 @@ class Table:
     place: Callable[[int], str]
     #: The columns that identify an item, if the format says.
     key: tuple[str, ...] = ()
+    #: Whether the first row was taken for a header, though nothing in the format says it is one.
+    header_assumed: bool = False
     #: False for a table that only describes items.
     holds_labels: bool = True
     #: What was done to make sense of the file.

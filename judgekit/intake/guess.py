@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from judgekit.data.scale import fold, number
-from judgekit.errors import InputError, listing
+from judgekit.errors import InputError, listing, quote
 from judgekit.formats.table import Table
 from judgekit.intake import names, words
 
@@ -80,7 +80,8 @@ def guess_raters(
         chosen = [group for group in groups if len(group) > 1]
         chosen = chosen or (groups if len(candidates) <= 2 else [])
         named = [g for g in chosen if any(names.suggests_rater(column.name) for column in g)]
-        chosen = named if len(named) == 1 and len(named[0]) > 1 else chosen
+        if len(named) == 1 and len(named[0]) == max(map(len, chosen)):
+            chosen = named
         if strict and len(chosen) > 1:
             sets = " or ".join(f"({listing(c.name for c in group)})" for group in chosen[:4])
             raise InputError(
@@ -89,15 +90,33 @@ def guess_raters(
                 where=chosen[0][0].table.path,
             )
     found = [column for group in chosen for column in group if column not in known]
-    # Where names mark out the raters, a column of similar values without one is something else.
-    marked = [column for column in (*known, *found) if names.suggests_rater(column.name)]
-    if len(marked) > 1 and any(names.suggests_person(column.name) for column in marked):
-        tables = {column.table for column in marked}
-        unmarked = [c for c in found if c not in marked and c.table in tables]
-    else:
-        unmarked = []
+    unmarked = _unmarked([*known, *found], found, strict=strict)
     outside = [c for c in candidates if c not in found and names.suggests_rater(c.name)]
     return [column for column in found if column not in unmarked], unmarked + outside
+
+
+def _unmarked(every: Sequence[Column], found: Sequence[Column], *, strict: bool) -> list[Column]:
+    """Beside human_1 and human_2, a column such as flagged is something else, however alike.
+
+    Beside a lone human and a judge, it could be either.
+    """
+    marked = [c for c in every if names.suggests_rater(c.name) and not names.suggests_model(c.name)]
+    marked = [column for column in marked if not names.suggests_adjudicated(column.name)]
+    unmarked = []
+    for column in found:
+        beside = [other for other in marked if other.table is column.table]
+        if names.suggests_rater(column.name) or not beside:
+            continue
+        if len(beside) > 1:
+            unmarked.append(column)
+        elif strict and len(every) > 2 and beside[0] in found:
+            raise InputError(
+                f"it is ambiguous whether {quote(column.name)} is a rater like "
+                f"{quote(beside[0].name)}, a judge, or neither",
+                "Name the raters with --raters, and judges with --judge",
+                where=column.table.path,
+            )
+    return unmarked
 
 
 def _group(columns: Sequence[Column]) -> list[list[Column]]:

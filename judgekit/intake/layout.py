@@ -49,15 +49,20 @@ def find_layout(table: Table, reading: Reading, named: Collection[str], *, alone
     claimed = {table.find(name) for name in named}
     rater = label = None
     if table.holds_labels:
-        label = table.find(*filter(None, [reading.label_column]), *names.LABEL)
+        label = label_column(table, reading)
         rater = _rater_column(table, reading, label, claimed)
     if rater is None:
         label = None
-    design = (reading.cluster, reading.stratum, reading.weight, reading.by)
-    taken = claimed | {rater, label} | {table.find(name) for name in design if name}
+    taken = claimed | {rater, label} | set(map(table.find, reading.other_columns))
     return Layout(
         table, _key(table, reading, taken, required=bool(rater) or not alone), rater, label
     )
+
+
+def label_column(table: Table, reading: Reading) -> str | None:
+    """The column that would hold the labels, were the table long or of one rater."""
+    usual = (name for name in names.LABEL if name not in map(plain, reading.slots))
+    return table.find(*filter(None, [reading.label_column]), *usual)
 
 
 def _rater_column(
@@ -101,7 +106,8 @@ def _key(
         return table.key
     if name := table.find(*names.ITEM):
         return (name,)
-    _refuse_headerless(table)
+    if table.header_assumed:
+        _refuse_headerless(table)
     free = [name for name in table.columns if name not in taken]
     is_long = any(plain(name) in map(plain, names.RATER) for name in taken if name)
     for name in free:

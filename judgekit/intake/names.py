@@ -28,7 +28,7 @@ _MODEL = _words(
     "|model|ai|auto|baseline|candidate|pred|predicted|prediction"
 )
 _PERSON = _words(
-    "human|rater|annotator|ann|coder|labell?er|reviewer|expert|worker|gold|truth|reference|manual"
+    "human|rater|annotator|coder|labell?er|reviewer|expert|worker|gold|truth|reference|manual"
 )
 _LABEL = _words("label|rating|verdict|annotation|judge?ment|grade")
 _ADJUDICATED = _words("adjudicated|adjudication|consensus|majority|resolved|final")

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from judgekit.errors import InputError, listing
 from judgekit.formats.table import Table, plain, texts
 from judgekit.intake import names
 from judgekit.intake.guess import Column, guess_raters
-from judgekit.intake.layout import Layout, stripped
+from judgekit.intake.layout import Layout, label_column, stripped
 from judgekit.intake.reading import Reading
 from judgekit.intake.sheet import Sheet
 
@@ -89,15 +90,8 @@ def find_raters(
 def _free_columns(layout: Layout, reading: Reading, wanted: Sequence[str | None]) -> list[str]:
     """The columns that have no other job."""
     table = layout.table
-    declared = (
-        reading.cluster,
-        reading.stratum,
-        reading.weight,
-        reading.by,
-        *reading.score.values(),
-    )
     taken = {*layout.key, layout.rater, layout.label, *wanted}
-    taken |= {table.find(name) for name in declared if name}
+    taken |= set(map(table.find, reading.other_columns))
     for name in table.columns:
         cells = _with_companions(Cells(table, np.arange(0), name), shared=True)
         taken |= {cells.status, cells.score}
@@ -108,7 +102,7 @@ def _sole_label(
     table: Table, free: Sequence[str], reading: Reading, judge_tables: Collection[Table]
 ) -> str | None:
     """The label column of a table that holds a single rater."""
-    label = table.find(*filter(None, [reading.label_column]), *names.LABEL)
+    label = label_column(table, reading)
     if label not in free or label is None:
         return None
     if table in judge_tables and table.find("status"):
@@ -129,7 +123,10 @@ def _long_raters(table: Table, rater: str, label: str) -> Iterator[tuple[str, Ce
     whole = _with_companions(Cells(table, np.arange(0), label), shared=True)
     spelling, spellings = pd.factorize(table.columns[rater])
     first: dict[str, str] = {}  # Ann and ann are one rater, under the spelling that comes first.
-    merged = [first.setdefault(name.casefold(), name) for name in stripped(spellings)]
+    merged = [
+        first.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
+        for name in stripped(spellings)
+    ]
     who, found = pd.factorize(texts(merged))
     who = who[spelling]
     groups = np.split(np.argsort(who, kind="stable"), np.cumsum(np.bincount(who))[:-1])

@@ -29,6 +29,14 @@ class Reading:
     weight: str | None = None
     by: str | None = None
     split: Literal["all", "dev", "test"] = "all"
+    #: Not a flag: the columns that a judge is to read, which therefore hold no labels or ids.
+    slots: tuple[str, ...] = ()
+
+    @property
+    def other_columns(self) -> list[str]:
+        """The columns that are known to be neither the item's id nor a rater's labels."""
+        design = (self.cluster, self.stratum, self.weight, self.by)
+        return [*filter(None, design), *self.score.values(), *self.slots]
 
     def __post_init__(self) -> None:
         allowed = {

@@ -82,7 +82,7 @@ def assign_roles(
             unused.append(name)
     if not reading.raters:
         _refuse_several_questions([name for name in roles if roles[name] == "reference"], raters)
-    return roles, _notes({n: roles[n] for n in rest if n in roles}, unused)
+    return roles, _notes({n: roles[n] for n in rest if n in roles and n != "reference"}, unused)
 
 
 def _find(sheet: Sheet, raters: Mapping[str, Sequence[Cells]], wanted: str, flag: str) -> str:

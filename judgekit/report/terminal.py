@@ -81,6 +81,7 @@ def _block(block: Block, detail: bool) -> Iterator[RenderableType]:
 
 def _table(table: blocks.Table) -> Iterator[RenderableType]:
     columns = [Column(_text(name), overflow="fold") for name in table.header]
+    columns[0].no_wrap = all(len(str(row[0])) <= 30 for row in table.rows)
     drawn = RichTable(
         *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
     )

@@ -44,6 +44,7 @@ class Inputs:
         reading = self.reading
         for name, judge in self.to_run.items():
             reading = _on_scale(reading, judge.rubric.scale, name)
+            reading = replace(reading, slots=(*reading.slots, *judge.columns.values()))
         verdicts = self.verdicts
         if not (self.named or verdicts or self.to_run):
             verdicts = [read(path) for path in self.recorded.values()]

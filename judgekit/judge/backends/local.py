@@ -1,6 +1,5 @@
 """``local/NAME``: an instruction model run by transformers, read by its levels' probabilities."""
 
-import copy
 import os
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
@@ -54,15 +53,7 @@ class Local:
             problem = f"the prompt takes {needed:,} tokens, and the model has room for {limit:,}"
             return Reply(status="error", problem=problem)
         next_token = cache(self._predictor(prompt))
-        mass = np.array(
-            [
-                sum(
-                    np.exp(sum(next_token(a[:at])[token] for at, token in enumerate(a)))
-                    for a in level
-                )
-                for level in answers
-            ]
-        )
+        mass = np.array([sum(_chance(a, next_token) for a in level) for level in answers])
         if not mass.sum() >= _LEAST_MASS:
             return Reply(
                 status="unparsable", problem="the model gives the levels almost no probability"
@@ -122,17 +113,15 @@ class Local:
         def tensor(tokens: Sequence[int]) -> Any:
             return torch.tensor([tokens], device=model.device)
 
-        if model.config.is_encoder_decoder:
-            read = model.get_encoder()(tensor(prompt))
-        else:
-            read = model.base_model(tensor(prompt[:-1]), use_cache=True).past_key_values
+        two_part = model.config.is_encoder_decoder
+        read = model.get_encoder()(tensor(prompt)) if two_part else None
 
         def predict(start: Tokens) -> Any:
-            if model.config.is_encoder_decoder:
+            if two_part:
                 said = tensor([model.config.decoder_start_token_id, *start])
                 output = model(encoder_outputs=read, decoder_input_ids=said)
             else:
-                output = model(tensor([prompt[-1], *start]), past_key_values=copy.deepcopy(read))
+                output = model(tensor([*prompt, *start]), logits_to_keep=1)
             return output.logits[0, -1].float().log_softmax(-1).cpu().numpy().astype(float)
 
         return predict
@@ -184,3 +173,13 @@ class Local:
                 f"{self._name} lacks the weights to write text", "Name an instruction model"
             )
         return tokenizer, model.to("cuda" if on_gpu else "cpu").eval().requires_grad_(False)
+
+
+def _chance(answer: Tokens, next_token: Callable[[Tokens], Any]) -> float:
+    """The probability of an answer. One that starts hopelessly is not worth another pass."""
+    chance = 1.0
+    for at, token in enumerate(answer):
+        chance *= np.exp(next_token(answer[:at])[token])
+        if chance < 1e-9:
+            return 0.0
+    return chance

@@ -12,6 +12,7 @@ AGREEMENT = {
     "fail": Badge("FAIL", "bad"),
     "inconclusive": Badge("INCONCLUSIVE", "open"),
 }
+RATES_QUESTION = "Can its rates be quoted uncorrected?"
 RATES = {
     "pass": Badge("MATCHED", "good"),
     "fail": Badge("DIFFERS", "bad"),

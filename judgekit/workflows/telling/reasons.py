@@ -9,6 +9,7 @@ from judgekit.workflows.analysis.raters import Figures
 from judgekit.workflows.telling.phrases import (
     AGREEMENT,
     RATES,
+    RATES_QUESTION,
     Voice,
     decimal,
     percent,
@@ -86,7 +87,7 @@ def rates_verdict(analysis: Analysis, name: str) -> Verdict:
         reasons += _to_settle(decision, voice, {"pass": "a match", "fail": "a difference"})
     if decision.outcome != "pass" and tested:
         reasons.append("Quote an estimate corrected against these labels, not its raw rates.")
-    return Verdict("Can its rates be quoted uncorrected?", RATES[decision.outcome], gloss, reasons)
+    return Verdict(RATES_QUESTION, RATES[decision.outcome], gloss, reasons)
 
 
 def _failures(analysis: Analysis, name: str) -> list[str]:

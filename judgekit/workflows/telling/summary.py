@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from judgekit.agreement.decisions import CONVENTIONAL_KAPPA
 from judgekit.agreement.estimate import Estimate
 from judgekit.errors import listing
 from judgekit.report.blocks import Badge, Block, Note, Table, Title
@@ -9,6 +10,7 @@ from judgekit.workflows.analysis.analyse import Analysis
 from judgekit.workflows.telling.phrases import (
     AGREEMENT,
     RATES,
+    RATES_QUESTION,
     Voice,
     cell,
     percent,
@@ -140,122 +142,123 @@ def _raters_alone(analysis: Analysis) -> list[Block]:
     )
 
 
-def _level_gap(analysis: Analysis, name: str) -> str:
-    scale, found = analysis.study.scale, analysis.judges[name]
-    if scale.graded:
-        return cell(found["mean_gap"], "difference")
-    return cell(found["rate_gap"], "points") if scale.has_positive else ""
-
-
-def _outcomes(analysis: Analysis, name: str) -> list[str | Badge]:
-    found, decided = analysis.judges[name], analysis.decisions[name]
-    gap = [cell(found["gap"], "difference")] if "gap_basis" in found else [""]
-    return [
-        AGREEMENT[decided.agreement.outcome],
-        cell(found["kappa"]),
-        *gap,
-        RATES[decided.rates.outcome],
-        _level_gap(analysis, name),
-    ]
-
-
-def _outcome_table(
-    heading: str, first: list[str], rows: list[list[str | Badge]], analysis: Analysis, caption: str
-) -> Table:
-    header = [*first, "agrees?", kappa_name(analysis), "gap to ceiling", "rates?"]
-    header.append("gap in mean" if analysis.study.scale.graded else "gap, points")
+def _filled(title: str, header: list[str], rows: list[list[str | Badge]], caption: str) -> Table:
+    """A table without the columns that are empty."""
     used = [at for at in range(len(header)) if any(row[at] for row in rows)]
-    return Table(
-        heading, [header[at] for at in used], [[row[at] for at in used] for row in rows], caption
-    )
+    kept = [[row[at] for at in used] for row in rows]
+    return Table(title, [header[at] for at in used], kept, caption.strip())
+
+
+def _agreement_cells(analysis: Analysis, name: str) -> list[str | Badge]:
+    found, outcome = analysis.judges[name], analysis.decisions[name].agreement.outcome
+    gap = cell(found["gap"], "difference") if "gap_basis" in found else ""
+    return [AGREEMENT[outcome], cell(found["kappa"]), gap]
+
+
+def _rule(analysis: Analysis) -> str:
+    voice, criteria = Voice.of(analysis.study.gold), analysis.criteria
+    if not analysis.study.references:
+        return "There are no reference labels to compare them with; name those with --raters."
+    if analysis.reference["items"]:
+        return (
+            f"To pass, a judge must be shown to be within {criteria.margin:.2f} of the ceiling, "
+            f"{cell(analysis.reference['kappa'])} ({voice.ceiling})."
+        )
+    if criteria.min_kappa is None:
+        return f"To pass, κ must be shown to exceed {CONVENTIONAL_KAPPA}, which is a convention."
+    return f"To pass, κ must be shown to exceed {criteria.min_kappa:g}."
 
 
 def _side_by_side(analysis: Analysis) -> list[Block]:
-    voice, criteria = Voice.of(analysis.study.gold), analysis.criteria
-    rows = [[shown_name(analysis, name), *_outcomes(analysis, name)] for name in analysis.judges]
-    ceiling = analysis.reference["kappa"]
-    if not analysis.study.references:
-        rule = "There are no reference labels to compare them with; name those with --raters."
-    elif analysis.reference["items"]:
-        rule = (
-            f"To pass, a judge must be shown to be within {criteria.margin:.2f} of the ceiling, "
-            f"{cell(ceiling)} ({voice.ceiling})."
-        )
-    else:
-        floor = analysis.decisions[next(iter(analysis.judges))].agreement.checks[0].least
-        convention = ", a convention" if criteria.min_kappa is None else ""
-        rule = f"To pass, κ with {voice.reference} must be shown to exceed {floor:g}{convention}."
-    confidence = f" Brackets are {100 * analysis.study.precision.confidence:g}% intervals. "
-    undefined = why_undefined(*(found["kappa"] for found in analysis.judges.values()))
-    blocks: list[Block] = [
-        _outcome_table("", ["judge"], rows, analysis, (rule + confidence + undefined).strip())
+    scale, voice, judges = analysis.study.scale, Voice.of(analysis.study.gold), analysis.judges
+    first = f"[{100 * analysis.study.precision.confidence:g}% intervals]"
+    agreement = _filled(
+        voice.question,
+        [first, "decision", kappa_name(analysis), "gap to ceiling"],
+        [[shown_name(analysis, name), *_agreement_cells(analysis, name)] for name in judges],
+        f"{_rule(analysis)} {why_undefined(*(found['kappa'] for found in judges.values()))}",
+    )
+    key, form = ("mean_gap", "difference") if scale.graded else ("rate_gap", "points")
+    rates = _filled(
+        RATES_QUESTION,
+        [
+            "",
+            "decision",
+            _level(analysis, next(iter(judges)))[0],
+            "gap" + ", points" * (not scale.graded),
+        ],
+        [
+            [
+                shown_name(analysis, name),
+                RATES[analysis.decisions[name].rates.outcome],
+                _level(analysis, name)[1],
+                "" if found[key].value is None else cell(found[key], form),
+            ]
+            for name, found in judges.items()
+        ],
+        "",
+    )
+    return [agreement, rates, *filter(None, (_remarks(analysis, name) for name in judges))]
+
+
+def _remarks(analysis: Analysis, name: str) -> Note | None:
+    found, decided, said = analysis.judges[name], analysis.decisions[name], []
+    if decided.failed:
+        failed = f"failed on {plural(decided.failed, 'item')} ({percent(decided.failed_share)})"
+        said.append(failed + ", which is too many" * decided.broken)
+    if found["missing"]:
+        said.append(f"gave no verdict on {plural(found['missing'], 'item')}")
+    said += [
+        f"misses the floor on {c.name}" for c in decided.agreement.checks[1:] if c.outcome == "fail"
     ]
-    for name, found in analysis.judges.items():
-        decided, said = analysis.decisions[name], []
-        if decided.failed:
-            said.append(
-                f"failed on {plural(decided.failed, 'item')} ({percent(decided.failed_share)})"
-                + ", which is too many" * decided.broken
-            )
-        if found["missing"]:
-            said.append(f"gave no verdict on {plural(found['missing'], 'item')}")
-        if (lead := found.get("over_baseline")) and lead["kappa"].low is not None:
-            verb = (
-                "beats"
-                if lead["kappa"].low > 0
-                else "trails"
-                if lead["kappa"].high < 0
-                else "is not shown to beat"
-            )
-            said.append(f"{verb} the best baseline (κ {cell(lead['kappa'], 'difference')})")
-        if needed := decided.agreement.needed:
-            said.append(f"needs about {needed.labels:,} more labels to settle")
-        if said:
-            blocks.append(Note(f"{shown_name(analysis, name)} {'; '.join(said)}."))
-    return blocks
+    if (lead := found.get("over_baseline")) and lead["kappa"].low is not None:
+        verb = "beats" if lead["kappa"].low > 0 else "is not shown to beat"
+        said.append(f"{verb} the best baseline (κ {cell(lead['kappa'], 'difference')})")
+    if needed := decided.agreement.needed:
+        said.append(f"needs about {needed.labels:,} more labels to settle its agreement")
+    return Note(f"{shown_name(analysis, name)} {'; '.join(said)}.") if said else None
 
 
 def slice_table(column: str, whole: Analysis, slices: Mapping[str, Analysis]) -> Table:
-    caption = "Each slice is tested on its own, so among many, one may stand out by chance."
-    if not whole.judges:
-        found = [part.reference[key] for part in slices.values() for key in ("kappa", "alpha")]
-        return Table(
-            f"By {column}",
-            [column, "items", kappa_name(whole), "α"],
-            [
-                [
-                    value,
-                    f"{part.study.gold.design.size:,}",
-                    cell(part.reference["kappa"]),
-                    cell(part.reference["alpha"]),
-                ]
-                for value, part in slices.items()
-            ],
-            why_undefined(*found),
-        )
-    rows = [
-        [
-            value,
-            name * (len(whole.judges) > 1),
-            f"{part.judges[name]['items']:,}",
-            *_outcomes(part, name),
+    rows: list[list[str | Badge]]
+    if whole.judges:
+        header = [
+            column,
+            "judge",
+            "items",
+            "agrees?",
+            kappa_name(whole),
+            "gap to ceiling",
+            "rates?",
         ]
-        for value, part in slices.items()
-        for name in whole.judges
-    ]
-    kappas = [
-        judge[key]
-        for part in slices.values()
-        for judge in part.judges.values()
-        for key in ("kappa", "gap")[: 1 + ("gap_basis" in judge)]
-    ]
-    return _outcome_table(
-        f"By {column}",
-        [column, "judge", "items"],
-        rows,
-        whole,
-        f"{caption} {why_undefined(*kappas)}".strip(),
-    )
+        rows = [
+            [
+                value,
+                name if len(whole.judges) > 1 else "",
+                f"{part.judges[name]['items']:,}",
+                *_agreement_cells(part, name),
+                RATES[part.decisions[name].rates.outcome],
+            ]
+            for value, part in slices.items()
+            for name in whole.judges
+        ]
+        judged = [found for part in slices.values() for found in part.judges.values()]
+        shown = [found["kappa"] for found in judged] + [
+            f["gap"] for f in judged if "gap_basis" in f
+        ]
+    else:
+        header = [column, "items", kappa_name(whole), "α"]
+        rows = [
+            [
+                value,
+                f"{part.reference['items']:,}",
+                *(cell(part.reference[key]) for key in ("kappa", "alpha")),
+            ]
+            for value, part in slices.items()
+        ]
+        shown = [part.reference["kappa"] for part in slices.values()]
+    caption = "Each slice is measured on its own, so among many, one may stand out by chance."
+    return _filled(f"By {column}", header, rows, f"{caption} {why_undefined(*shown)}")
 
 
 def next_step(analysis: Analysis) -> str:

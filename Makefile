@@ -1,0 +1,42 @@
+# Needs only make and Python 3.11 or later. Choose the Python with: make PYTHON=python3.12 ...
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11 python; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	&& echo $$python && break; done)
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test setup local coverage test-oldest
+
+demo: .venv/core $(if $(filter local/%,$(MODEL)),.venv/local)
+	$(BIN)/python -m judgekit demo $(foreach model,$(MODEL),--model '$(model)')
+
+test: .venv/dev
+	$(BIN)/python -m ruff check .
+	$(BIN)/python -m ruff format --check .
+	$(BIN)/python -m mypy
+	$(BIN)/python -m pytest
+
+setup: .venv/dev
+
+local: .venv/local
+
+coverage: .venv/dev
+	$(BIN)/python -m tests.benchmarks.coverage
+
+# The tests with every direct dependency at its lower bound. Needs uv.
+test-oldest:
+	uv venv --quiet --clear --python $(PYTHON) .venv-oldest
+	uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[dev]'
+	$(subst .venv,.venv-oldest,$(BIN))/python -m pytest
+
+.venv/pyvenv.cfg:
+	@test -n "$(PYTHON)" || { echo "judgekit needs Python 3.11 or later." >&2; exit 1; }
+	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
+
+.venv/core: pyproject.toml .venv/pyvenv.cfg
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/dev .venv/local: pyproject.toml .venv/pyvenv.cfg
+	$(INSTALL) --editable '.[$(@F)]'
+	@touch $@ .venv/core

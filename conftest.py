@@ -1,0 +1,24 @@
+"""Settings for every test, the examples in docstrings included."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _private_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUDGEKIT_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has everything installed, so there a skip means that something is wrong."""
+    report = yield
+    if report.skipped and os.environ.get("JUDGEKIT_FAIL_ON_SKIP"):
+        report.outcome, report.longrepr = "failed", f"A skip is a failure here: {report.longrepr}"
+    return report
