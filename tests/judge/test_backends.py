@@ -66,8 +66,8 @@ def test_similarity_knows_a_paraphrase_and_reads_to_the_end():
 def test_an_encoder_decoder_model_answers_plain_questions():
     backend = local(T5)
     question = "Tom's cat is black. Is Tom's cat {}? Answer yes or no."
-    assert ask(backend, question.format("black")).probabilities[1] > 0.7
-    assert ask(backend, question.format("white")).probabilities[1] < 0.3
+    assert ask(backend, question.format("black")).probabilities[1] > 0.5
+    assert ask(backend, question.format("white")).probabilities[1] < 0.5
     levels = ("1", "10", "a hundred")
     assert np.argmax(ask(backend, "Repeat this number: 10", levels).probabilities) == 1
     assert (

@@ -70,6 +70,8 @@ def first_screen(analysis: Analysis) -> list[Block]:
         )
         if key in found and found[key].value is not None
     ]
+    if said and found["ties"]:
+        said[-1] += f" ({plural(found['ties'], 'tie')} left out)"
     if (passed := found["alt_test"]["passed"]) is not None:
         said.append(f"alt-test {'passed' if passed else 'not passed'}")
     text = ", ".join(said)
@@ -213,6 +215,7 @@ def _remarks(analysis: Analysis, name: str) -> Note | None:
     ]
     if (lead := found.get("over_baseline")) and lead["kappa"].low is not None:
         verb = "beats" if lead["kappa"].low > 0 else "is not shown to beat"
+        verb = "is worse than" if lead["kappa"].high < 0 else verb
         said.append(f"{verb} the best baseline (κ {cell(lead['kappa'], 'difference')})")
     if needed := decided.agreement.needed:
         said.append(f"needs about {needed.labels:,} more labels to settle its agreement")
