@@ -69,6 +69,18 @@ class Audit(World):
 
 
 @dataclass(frozen=True)
+class Lopsided(World):
+    """The judge is nearly always right about most people, and often wrong about a rare one."""
+
+    def draw(self, rng, sizes=None):
+        study = super().draw(rng, sizes)
+        odds = 0.03 * np.exp(2 * rng.normal(size=study.person.max() + 1))[study.person]
+        wrong = rng.random(len(odds)) < odds / (1 + odds)
+        study.labels[wrong, -1] = 1 - study.labels[wrong, -1]
+        return study
+
+
+@dataclass(frozen=True)
 class Study:
     labels: np.ndarray
     score: np.ndarray
@@ -189,6 +201,9 @@ CONTINUOUS = {
     "continuous, 10 uneven people": World(UNEVEN_TEN, (0.5, 0.5), None, spread=0.4),
 }
 AUDIT = {"stratified on the judge, 3% positive": Audit((200, 100), (0.2, 0.3), (1.9,))}
+AUDITED_PANEL = {
+    "2 humans, stratified on the judge, 3% positive": Audit((200, 100), (0.2, 0.2, 0.35), (1.9,))
+}
 BINARY = {
     "56 items": World(items(56), (0.4, 0.7)),
     "10 uneven people": World(UNEVEN_TEN, (0.4, 0.7), (0.5,), spread=0.4),
@@ -203,7 +218,7 @@ FIGURES = {
     "nominal α": Figure(*_alpha("nominal"), 0.92, PANELS),
     "ordinal α": Figure(*_alpha("ordinal"), 0.92, GRADED | GRADED_PANELS),
     "interval α": Figure(*_alpha("interval"), 0.92, GRADED_PANELS | CONTINUOUS),
-    "gap": Figure(_gap, _true_gap, 0.90, PANELS | GRADED_PANELS),
+    "gap": Figure(_gap, _true_gap, 0.90, PANELS | GRADED_PANELS | AUDITED_PANEL),
     "Spearman": Figure(
         *_of_pair(correlation.spearman, lambda a, b: stats.spearmanr(a, b).statistic),
         0.92,
@@ -223,6 +238,9 @@ FIGURES = {
         _auroc, lambda study: metrics.roc_auc_score(study.labels[:, 0], study.score), 0.92, BINARY
     ),
 }
+
+#: A setting in which the intervals are known to be too narrow. It has no target.
+LIMIT = "10 people, a rare one far harder", Lopsided((100,) * 10, (0.2, 0.2, 0))
 
 
 def coverage(figure, world, runs):

@@ -117,10 +117,11 @@ def rate_tolerance(rate: float) -> float:
     return min(TOLERANCE, min(rate, 1 - rate) / 4)
 
 
-def worst_and_best(
-    failed: Ints, reference: Labels, values: Floats, *, graded: bool
-) -> tuple[Ints, Ints]:
-    """For each failed item, the labels furthest from and nearest to those of the reference."""
+def worst_and_best(failed: Ints, reference: Labels, values: Floats, *, graded: bool) -> list[Ints]:
+    """For each failed item, the labels furthest from and nearest to those of the reference.
+
+    Where that is a tie, the choice still moves chance agreement, so both ways are given.
+    """
     position = np.full(max(failed.max(), reference.items.max(initial=0)) + 1, -1)
     position[failed] = np.arange(len(failed))
     row = position[reference.items]
@@ -128,10 +129,19 @@ def worst_and_best(
     if not graded:
         votes = np.zeros((len(failed), max(len(values), 2)))
         np.add.at(votes, (row, codes), 1)
-        return votes.argmin(axis=1), votes.argmax(axis=1)
-    count = np.maximum(np.bincount(row, minlength=len(failed)), 1)
-    centre = np.bincount(row, values[codes], len(failed)) / count
-    order = np.argsort(values)
-    ranked = values[order]
-    worst = np.where(centre - ranked[0] > ranked[-1] - centre, order[0], order[-1])
-    return worst, order[np.searchsorted((ranked[:-1] + ranked[1:]) / 2, centre)]
+        last = votes.shape[1] - 1
+        found = [
+            votes.argmin(1),
+            votes.argmax(1),
+            last - votes[:, ::-1].argmin(1),
+            last - votes[:, ::-1].argmax(1),
+        ]
+    else:
+        count = np.maximum(np.bincount(row, minlength=len(failed)), 1)
+        centre = np.bincount(row, values[codes], len(failed)) / count
+        order = np.argsort(values)
+        ranked, found = values[order], []
+        for leaning in (centre + nudge * np.ptp(values) for nudge in (-1e-9, 1e-9)):
+            found.append(np.where(leaning > (ranked[0] + ranked[-1]) / 2, order[0], order[-1]))
+            found.append(order[np.searchsorted((ranked[:-1] + ranked[1:]) / 2, leaning)])
+    return list(np.unique(found, axis=0))

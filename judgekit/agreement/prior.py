@@ -59,7 +59,8 @@ def _pseudo_items(patterns: Panel) -> Panel:
         code = np.array(list(product(range(patterns.levels), repeat=width))).ravel()
         copied = np.zeros(len(code) // width, dtype=np.intp)
     else:
-        copied = np.linspace(0, patterns.size - 1, _PSEUDO_ITEMS).astype(np.intp)
+        telling = np.flatnonzero(counts >= min(2, counts.max()))  # One label cannot disagree.
+        copied = telling[np.arange(_PSEUDO_ITEMS) * len(telling) // _PSEUDO_ITEMS]
         code = np.random.default_rng(0).integers(patterns.levels, size=counts[copied].sum())
     lengths = counts[copied]
     item = np.repeat(np.arange(len(copied)), lengths)

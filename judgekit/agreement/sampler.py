@@ -128,7 +128,8 @@ class Sampler:
         simple = self.panel.levels == 2 and len(self.panel.item) <= 2 * self.panel.size
         if merged or not (simple or is_proportion):
             low, high = min(low, value - half_width), max(high, value + half_width)
-        if statistic.is_difference and np.abs(shift).max() < 1e-12:
+        blind = self._prior.stratified_on_judge or np.abs(shift).max() < 1e-12
+        if statistic.is_difference and blind:
             unseen = self._prior.weights * -np.log(tail) / shrink
             reach = _rule_of_three(statistic, means, imagined, unseen, value)
             low, high = min([low, *reach]), max([high, *reach])
@@ -237,9 +238,10 @@ def _leave_out(
 def _rule_of_three(
     statistic: Statistic, means: Floats, imagined: Floats, weights: Floats, value: float
 ) -> list[float]:
-    """Where a difference that no item shows could lie, had the sample just missed a few that do.
+    """Where a difference could lie, had the sample just missed a few items that show one.
 
-    The prior cannot say, since its items pull both ways and cancel.
+    That matters where no item shows one, or where a thinly sampled stratum could hide them. The
+    prior cannot say, since its items pull both ways and cancel.
     """
     pull = (
         _combine(statistic, (means + weights[:, None] * imagined) / (1 + weights[:, None])) - value

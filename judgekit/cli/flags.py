@@ -67,7 +67,7 @@ table = _together(
         "--scale", type=click.Choice(KINDS), metavar="KIND", help=f"One of {', '.join(KINDS)}."
     ),
     _listed(
-        "--levels", "A,B,C", "The levels from lowest to highest. Of two, the last is positive."
+        "--levels", "A,B,C", "The levels, lowest first if ordinal. Of two, the last is positive."
     ),
     _listed("--positive", "LEVEL[,LEVEL]", "The positive level(s). Makes any scale binary."),
     click.option(

@@ -32,6 +32,10 @@ def read(path: Path, text: str) -> Table:
         raise InputError("the file has only empty rows", "Check that it was saved", where=path)
     start = _header_position([records[number - 1] for number in numbers[:_SAMPLE_ROWS]])
     header, header_number = records[numbers[start] - 1], numbers[start]
+    if start == 1 and _names_all_but_first(
+        *(records[number - 1] for number in numbers[:_SAMPLE_ROWS])
+    ):
+        start, header, header_number = 0, ("", *records[numbers[0] - 1]), numbers[0]
     numbers = [number for number in numbers[start + 1 :] if records[number - 1] != header]
 
     notes = [f"{path} has its header in row {header_number}."] if start else []
@@ -80,6 +84,9 @@ def _parse(path: Path, text: str, delimiter: str) -> list[Row]:
         )
         records.extend(map(tuple, rows))
     except (csv.Error, ValueError):
+        unquoted = [tuple(line.split("\t")) for line in text.split("\n")]
+        if delimiter == "\t" and len({len(row) for row in unquoted if _has_data(row)}) == 1:
+            return unquoted  # Much TSV is written with no quoting at all.
         raise InputError(
             "a quoted cell is not closed where it ends",
             'Close it, and double any quote inside it ("")',
@@ -107,6 +114,14 @@ def _header_position(rows: list[Row]) -> int:
         if _extent(row) >= usual and filled >= min(usual, 2) and not row[0].startswith("# "):
             return position
     return 0
+
+
+def _names_all_but_first(first: Row, second: Row, *rest: Row) -> bool:
+    """R leaves its row names' column out of the header, which then looks like a title."""
+    is_data = all(
+        any(row[at : at + 1] == (cell,) for row in rest) for at, cell in enumerate(second) if at
+    )
+    return is_data and all(first) and 1 < len(first) == len(second) - 1
 
 
 def _columns(header: Row, rows: list[Row], where: str) -> dict[str, Texts]:

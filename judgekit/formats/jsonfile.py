@@ -125,7 +125,7 @@ def _from_mapping(path: Path, whole: dict[str, Any]) -> Table:
         raise _unknown_shape(path)
 
     keys = list(dict.fromkeys(key for value in inner for key in value))
-    if any(plain(name) in _ID_KEYS for name in whole):  # As pandas writes a table by default.
+    if any(re.search(r"(?i)(^|[\W_])(item|u?id)$", name) for name in whole):  # pandas' default.
         rows = [{name: column.get(key) for name, column in whole.items()} for key in keys]
         return _from_rows(path, rows, lambda row: f"row {keys[row]}")
     if len(whole) > 2 * len(keys) > 0:

@@ -6,11 +6,13 @@ from pathlib import Path
 from judgekit.errors import InputError
 from judgekit.formats.table import Table, texts
 
-_LINE = re.compile(r"\s*[^\s,;]+[ \t]+Q?0[ \t]+\S+[ \t]+-?\d+[ \t]*(\n|$)")
+_LINE = re.compile(r"\s*[^\s,;]+[ \t]+Q?[\d.]+[ \t]+\S+[ \t]+-?\d+[ \t]*(\n|$)")
 
 
 def recognises(path: Path, text: str) -> bool:
-    return path.suffix.lower() in (".qrels", ".qrel") or bool(_LINE.match(text))
+    return path.suffix.lower() in (".qrels", ".qrel") or (
+        path.suffix.lower() not in (".csv", ".tsv") and bool(_LINE.match(text))
+    )
 
 
 def read(path: Path, text: str) -> Table:

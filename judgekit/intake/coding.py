@@ -11,6 +11,7 @@ from judgekit.data.arrays import Floats, Ints, Texts
 from judgekit.data.ratings import STATUSES, Rater, Ratings, Role, failure_code
 from judgekit.data.scale import Scale, fold, number
 from judgekit.errors import InputError, choose_from, listing, quote
+from judgekit.formats.table import plain
 from judgekit.formats.verdicts import holds_verdicts
 from judgekit.intake import scales, words
 from judgekit.intake.coder import Coder
@@ -105,15 +106,23 @@ def _seen(parts: Sequence[_Labels], missing: Iterable[str]) -> scales.Seen:
 
 
 def _failures(cells: Cells) -> Ints:
-    """Any status but ok is a failure, whatever label stands beside it. So is ok with no label."""
+    """A failure's status outweighs any label beside it. Success with no label is a failure too."""
     if cells.status is None:
         return np.zeros(len(cells.rows), dtype=np.intp)
     which, found = pd.factorize(cells.read(cells.status))
-    statuses = [fold(status).replace("-", "_").replace(" ", "_") for status in found]
-    known = {status: failure_code(status) for status in STATUSES} | {"": 0}
+    statuses, blank = list(map(plain, found)), cells.read(cells.label) == ""
+    known = {plain(status): failure_code(status) for status in STATUSES}
+    known |= dict.fromkeys(("", *words.SUCCEEDED), 0)
+    unknown = np.array([status not in (*known, *words.FAILED) for status in statuses])[which]
+    for at in np.flatnonzero(unknown & ~blank)[:1]:
+        raise InputError(
+            f"it is unclear whether a label with the status {quote(found[which[at]])} counts",
+            f"Use one of: {listing(STATUSES)}",
+            where=cells.where(at),
+        )
     failure = np.array([known.get(status, failure_code("error")) for status in statuses])[which]
     said_ok = np.array([status == "ok" for status in statuses])[which]
-    return np.where(said_ok & (cells.read(cells.label) == ""), failure_code("unparsable"), failure)
+    return np.where(said_ok & blank, failure_code("unparsable"), failure)
 
 
 def _rater(
@@ -141,7 +150,8 @@ def _rater(
         raise InputError(
             f"duplicate rating: {quote(name)} already rated item {quote(sheet.items[items[at]])} "
             f"at {where(kept[np.argmax(items[kept] == items[at])])}",
-            "Keep one; if these are different items, name all their key columns with --item",
+            "Keep one. If these are different items, name their key columns with --item; if "
+            "different raters, name the columns with --rater-column and --label-column",
             where=where(at),
         )
     scores = None
@@ -170,6 +180,12 @@ def _distinct(parts: Sequence[Cells], column: str) -> tuple[str, ...]:
 def _codes(name: str, role: Role, part: _Labels, coder: Coder, missing: frozenset[str]) -> Ints:
     codes = []
     for word, text in zip(part.folded, part.spellings, strict=True):
+        if role != "judge" and word[:1] + word[-1:] == "[]" and "," in word:
+            raise InputError(
+                f"{quote(name)} holds a list of labels in one cell",
+                "Give each rater a column or a row of their own",
+                where=part.where(word),
+            )
         code = (
             _ABSENT
             if word in missing
@@ -248,6 +264,10 @@ def _notes(
             f"Check {quote(seen.spelling[once[0]])} ({seen.where(once[0])}): it is used only once."
         )
     if off := [word for word in by_judges.counts if coder.code(word) is None]:
+        # A longer one may be a reply that quotes its item.
+        shown_off = (
+            quote(by_judges.spelling[w]) if len(w.split()) < 3 else "free text" for w in off
+        )
         fate = (
             "clipped where they lie beyond it"
             if reading.off_scale == "clip"
@@ -255,7 +275,7 @@ def _notes(
         )
         notes.append(
             f"Judges' labels off the scale were {fate}: "
-            f"{listing((quote(by_judges.spelling[word]) for word in off), 4)} "
+            f"{listing(dict.fromkeys(shown_off), 4)} "
             f"(first at {by_judges.where(off[0])})."
             + ("" if reading.levels else " If they belong to it, pass --levels.")
         )

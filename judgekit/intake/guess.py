@@ -1,7 +1,7 @@
 """Which columns of wide tables hold labels: those that share a vocabulary."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -54,25 +54,30 @@ class Column:
     def resembles(self, other: "Column") -> bool:
         if self.is_binary and other.is_binary:
             return True
-        if self.magnitude and other.magnitude:
+        least, most = sorted(
+            sum(share for word, share in a.shares.items() if word in b.shares)
+            for a, b in ((self, other), (other, self))
+        )
+        if self.magnitude and other.magnitude and least < 0.7:
             graded = other if self.is_binary else self
             if (self.is_binary or other.is_binary) and "0" not in graded.shares:
                 return all(map(names.suggests_rater, (self.name, other.name)))
             return 1 / 5 <= self.magnitude / other.magnitude <= 5
-        overlap = sorted(
-            sum(share for word, share in a.shares.items() if word in b.shares)
-            for a, b in ((self, other), (other, self))
-        )
-        return overlap[0] >= 0.3 or overlap[1] >= 0.9
+        return least >= 0.3 or most >= 0.9
 
 
 def guess_raters(
-    known: Sequence[Column], candidates: Sequence[Column], *, strict: bool
+    known: Sequence[Column],
+    candidates: Sequence[Column],
+    *,
+    strict: bool,
+    of_judges: Collection[Table],
 ) -> tuple[list[Column], list[Column]]:
     """The candidates that hold labels, and those that might but were passed over.
 
     ``known`` columns are sure to hold labels. When ``strict``, a doubt is an error.
     """
+    others = [column for column in candidates if not column.could_be_labels]
     candidates = [column for column in candidates if column.could_be_labels]
     groups = _group([*known, *candidates])
     chosen = [group for group in groups if any(column in known for column in group)]
@@ -90,8 +95,14 @@ def guess_raters(
                 where=chosen[0][0].table.path,
             )
     found = [column for group in chosen for column in group if column not in known]
-    unmarked = _unmarked([*known, *found], found, strict=strict)
+    doubtful = [column for column in found if column.table not in of_judges]
+    unmarked = _unmarked([*known, *found], doubtful, strict=strict)
     outside = [c for c in candidates if c not in found and names.suggests_rater(c.name)]
+    outside += [
+        column
+        for column in others
+        if names.suggests_rater(column.name) and any(map(column.resembles, (*known, *found)))
+    ]
     return [column for column in found if column not in unmarked], unmarked + outside
 
 
@@ -105,11 +116,11 @@ def _unmarked(every: Sequence[Column], found: Sequence[Column], *, strict: bool)
     unmarked = []
     for column in found:
         beside = [other for other in marked if other.table is column.table]
-        if names.suggests_rater(column.name) or not beside:
+        if names.suggests_rater(column.name):
             continue
-        if len(beside) > 1:
+        if len(beside) > 1 or (strict and _has_panel(every, column)):
             unmarked.append(column)
-        elif strict and len(every) > 2 and beside[0] in found:
+        elif strict and beside and len(every) > 2 and beside[0] in found:
             raise InputError(
                 f"it is ambiguous whether {quote(column.name)} is a rater like "
                 f"{quote(beside[0].name)}, a judge, or neither",
@@ -117,6 +128,14 @@ def _unmarked(every: Sequence[Column], found: Sequence[Column], *, strict: bool)
                 where=column.table.path,
             )
     return unmarked
+
+
+def _has_panel(every: Sequence[Column], column: Column) -> bool:
+    """Whether this is the one such column of its file, and another file has the raters."""
+    tables = Counter(c.table for c in every if not names.suggests_model(c.name))
+    shared_name = sum(c.name == column.name for c in every) > 1
+    named_for_it = column.name.casefold() == column.table.path.stem.casefold()
+    return tables[column.table] == 1 < max(tables.values()) and not (shared_name or named_for_it)
 
 
 def _group(columns: Sequence[Column]) -> list[list[Column]]:

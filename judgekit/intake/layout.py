@@ -1,17 +1,14 @@
 """Which columns of a table name the item, the rater and the label."""
 
-import re
-from collections.abc import Collection
-from dataclasses import dataclass
-
-import numpy as np
-import pandas as pd
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 from judgekit.data.arrays import Texts
 from judgekit.data.scale import fold, number, straighten
-from judgekit.errors import InputError, choose_from, listing, quote
+from judgekit.errors import InputError, listing
 from judgekit.formats.table import Table, plain, texts
 from judgekit.intake import names
+from judgekit.intake.keys import Unkeyed, choose_keys
 from judgekit.intake.reading import Reading
 
 _SAMPLE = 2000
@@ -44,19 +41,19 @@ def stripped(cells: Texts) -> Texts:
     return texts(straighten(cell).strip() for cell in cells)
 
 
-def find_layout(table: Table, reading: Reading, named: Collection[str], *, alone: bool) -> Layout:
-    """``named`` are the raters that the user named. A table that is ``alone`` needs no key."""
-    claimed = {table.find(name) for name in named}
-    rater = label = None
-    if table.holds_labels:
-        label = label_column(table, reading)
-        rater = _rater_column(table, reading, label, claimed)
-    if rater is None:
-        label = None
-    taken = claimed | {rater, label} | set(map(table.find, reading.other_columns))
-    return Layout(
-        table, _key(table, reading, taken, required=bool(rater) or not alone), rater, label
-    )
+def find_layouts(named: Mapping[Table, Collection[str]], reading: Reading) -> list[Layout]:
+    """The layout of each table, given the raters that the user may have named in it."""
+    layouts, unkeyed = [], []
+    for table, raters in named.items():
+        claimed = set(map(table.find, raters))
+        label = label_column(table, reading) if table.holds_labels else None
+        rater = _rater_column(table, reading, label, claimed) if table.holds_labels else None
+        layouts.append(Layout(table, (), rater, label if rater else None))
+        taken = claimed | {rater, layouts[-1].label} | set(map(table.find, reading.other_columns))
+        several = rater is not None and len(set(table.columns[rater])) > 1
+        unkeyed.append(Unkeyed(table, taken, is_long=several))
+    keys = choose_keys(unkeyed, reading.item)
+    return [replace(layout, key=key) for layout, key in zip(layouts, keys, strict=True)]
 
 
 def label_column(table: Table, reading: Reading) -> str | None:
@@ -80,80 +77,10 @@ def _rater_column(
     if rater is None or label is None or rater in claimed or label in claimed:
         return None
     raters, labels = (set(map(fold, table.columns[c][:_SAMPLE])) - {""} for c in (rater, label))
+    item = table.find(*reading.item, *names.ITEM)
+    repeats = item is not None and len(set(table.columns[item])) < len(table)
     if plain(rater) in names.RATER_OR_LABEL:
-        item = table.find(*reading.item, *names.ITEM)
-        repeats = item is not None and pd.Series(table.columns[item]).duplicated().any()
         return rater if repeats and not raters & labels else None
-    return rater
-
-
-def _key(
-    table: Table, reading: Reading, taken: Collection[str | None], *, required: bool
-) -> tuple[str, ...]:
-    if reading.item:
-        found = [table.find(name) for name in reading.item]
-        if all(found):
-            return tuple(filter(None, found))
-        if required and (own := table.find("item")):  # A verdict file's key is already joined.
-            return (own,)
-        lacking = reading.item[found.index(None)]
-        raise InputError(
-            f"there is no column {quote(lacking)} for --item",
-            choose_from(lacking, table.columns),
-            where=table.path,
-        )
-    if table.key:
-        return table.key
-    if name := table.find(*names.ITEM):
-        return (name,)
-    if table.header_assumed:
-        _refuse_headerless(table)
-    free = [name for name in table.columns if name not in taken]
-    is_long = any(plain(name) in map(plain, names.RATER) for name in taken if name)
-    for name in free:
-        likely = name == free[0] or re.search(r"[\W_]id$", name, re.IGNORECASE)
-        if likely and _could_be_ids(table, name, repeated=is_long):
-            return (name,)
-    if required:
-        raise InputError(
-            "no column is known to identify the items",
-            f"Name it with --item; the columns are: {listing(table.columns)}",
-            where=table.path,
-        )
-    return ()
-
-
-def _could_be_ids(table: Table, name: str, *, repeated: bool) -> bool:
-    cells = [cell.strip() for cell in table.columns[name][:_SAMPLE]]
-    if repeated:
-        return names.cluster_rank(name) is None or len(table.columns) == 3
-    if names.suggests_rater(name) or any((number(cell) or 0) % 1 for cell in cells):
-        return False
-    if len(table.columns) == 2 and not names.suggests_rater(list(table.columns)[1]):
-        return not all(number(cell) is not None for cell in cells) and _mostly_unique(table, name)
-    return _mostly_unique(table, name)
-
-
-def _mostly_unique(table: Table, name: str) -> bool:
-    """Unique ids, or nearly: a few repeats are duplicates to report, unless they are labels."""
-    cells = table.columns[name][:_SAMPLE]
-    distinct = set(cells)
-    others = {
-        cell
-        for other in table.columns.values()
-        if other is not table.columns[name]
-        for cell in other[:_SAMPLE]
-    }
-    if distinct <= others and not np.array_equal(cells, np.arange(1, len(cells) + 1).astype(str)):
-        return False
-    return len(distinct) > 0.7 * len(cells)
-
-
-def _refuse_headerless(table: Table) -> None:
-    _, *rest = table.columns
-    if rest and all(name in table.columns[name][:_SAMPLE] for name in rest):
-        raise InputError(
-            f"the first row ({listing(table.columns)}) looks like labels, not a header",
-            "Add a header row such as: item,ann,bo. If it is one, pass --item",
-            where=table.path,
-        )
+    # Raters may be numbered as grades are, but they are never called yes and no.
+    numbered = all(number(word) is not None for word in raters)
+    return rater if not raters & labels or (numbered and (repeats or item is None)) else None

@@ -16,7 +16,7 @@ from judgekit.formats.verdicts import holds_verdicts
 from judgekit.intake import sampling
 from judgekit.intake.coder import Coder
 from judgekit.intake.coding import code_ratings
-from judgekit.intake.layout import find_layout
+from judgekit.intake.layout import find_layouts
 from judgekit.intake.raters import Cells, find_raters
 from judgekit.intake.reading import Reading
 from judgekit.intake.roles import assign_roles
@@ -86,14 +86,7 @@ def load(
     everything = list(dict.fromkeys([*tables, *judge_files]))
     of_judges = {*judge_files, *filter(holds_verdicts, tables)}
     named = [*reading.raters, *judges, *filter(None, [reading.adjudicated])]
-    sheet = Sheet(
-        [
-            find_layout(
-                table, reading, () if table in of_judges else named, alone=len(everything) == 1
-            )
-            for table in everything
-        ]
-    )
+    sheet = Sheet(find_layouts({t: () if t in of_judges else named for t in everything}, reading))
     for flag, name in (
         ("--rater-column", reading.rater_column),
         ("--label-column", reading.label_column),
@@ -214,7 +207,9 @@ def _key_notes(sheet: Sheet, reading: Reading) -> list[str]:
     if reading.item or list(keys) == ["item"]:
         return []
     return [
-        f"Inferred --item {listing(keys)}." if "" not in keys else "Each row was taken as one item."
+        f"Inferred --item {listing(keys, between='=')}."
+        if "" not in keys
+        else "Each row was taken as one item."
     ]
 
 

@@ -10,6 +10,7 @@ ITEM = (
 RATER = (
     *("rater", "annotator", "coder", "worker", "labeler", "labeller", "reviewer", "assessor"),
     *("rater_id", "annotator_id", "coder_id", "worker_id", "rater_name", "annotator_name"),
+    *("judge_id", "judge_name", "grader_id", "reviewer_id", "labeler_id", "evaluator_id"),
 )
 #: These may hold either the names of raters or one rater's labels.
 RATER_OR_LABEL = ("judge", "grader", "evaluator", "source", "who")
@@ -25,6 +26,7 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 _MODEL = _words(
     r"\w*judge|\w*llm|\w*gpt\w*|claude|sonnet|gemini|gemma|\w*llama|mi[sx]tral|qwen|deepseek|grok"
+    "|o [134]|opus|haiku|phi|davinci|kimi|glm|prometheus|grader|geval"
     "|model|ai|auto|baseline|candidate|pred|predicted|prediction"
 )
 _PERSON = _words(
@@ -34,7 +36,11 @@ _LABEL = _words("label|rating|verdict|annotation|judge?ment|grade")
 _ADJUDICATED = _words("adjudicated|adjudication|consensus|majority|resolved|final")
 _ABOUT_A_LABEL = _words(
     "id|name|comment|note|reason|reasoning|rationale|explanation|confidence|conf|prob|probability"
-    "|time|second|date|at|status|version|text|fingerprint|token|cost|latency|length|count|format"
+    "|time|seconds|date|at|status|version|text|fingerprint|token|cost|latency|length|count|format"
+)
+_DERIVED = _words(
+    "mean|avg|average|median|sd|std|var|sum|total|diff|delta|agree|agreement|disagree|match|matche"
+    "|same|certainty"
 )
 _ABOUT_AN_ITEM = _words(
     "person|user|fold|split|weight|stratum|strata|cluster|inclusion|category|group|turn|index|idx"
@@ -57,6 +63,8 @@ def _spaced(name: str) -> str:
 
 
 def suggests_model(name: str) -> bool:
+    if re.fullmatch(r"[A-Z0-9]{8,}|[0-9a-f-]{16,}", name):  # A crowd worker's id spells anything.
+        return False
     return bool(_MODEL.search(_spaced(name))) and "human" not in _spaced(name)
 
 
@@ -73,7 +81,7 @@ def suggests_adjudicated(name: str) -> bool:
 
 
 def suggests_metadata(name: str) -> bool:
-    if _ABOUT_A_LABEL.search(_spaced(name)):
+    if _ABOUT_A_LABEL.search(_spaced(name)) or _DERIVED.search(_spaced(name)):
         return True
     return bool(_ABOUT_AN_ITEM.search(_spaced(name))) and not suggests_rater(name)
 

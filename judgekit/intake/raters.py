@@ -11,7 +11,9 @@ import pandas as pd
 from judgekit.data.arrays import Ints, Texts
 from judgekit.data.ratings import STATUSES
 from judgekit.errors import InputError, listing
+from judgekit.formats import frame
 from judgekit.formats.table import Table, plain, texts
+from judgekit.formats.verdicts import holds_verdicts
 from judgekit.intake import names
 from judgekit.intake.guess import Column, guess_raters
 from judgekit.intake.layout import Layout, label_column, stripped
@@ -52,11 +54,13 @@ def find_raters(
         if layout.label:
             known.append(Column.of(table, layout.label))
             free = list(filter(names.suggests_model, free))
-        elif not any(wanted) and (sole := _sole_label(table, free, reading, judge_tables)):
+        elif not any(wanted) and (sole := _sole_label(table, free, reading)):
             known.append(Column.of(table, sole))
             continue
         candidates += [Column.of(table, name) for name in free]
-    guessed, passed_over = guess_raters([*asked, *known], candidates, strict=not reading.raters)
+    guessed, passed_over = guess_raters(
+        [*asked, *known], candidates, strict=not reading.raters, of_judges=judge_tables
+    )
 
     raters: dict[str, list[Cells]] = defaultdict(list)
     stems = Counter(layout.table.path.stem for layout in layouts)
@@ -73,10 +77,20 @@ def find_raters(
                 pairs = pd.DataFrame({"item": sheet.item_of[table], "label": table.columns[name]})
                 rows = rows[~pairs.duplicated().to_numpy()]
             cells = _with_companions(Cells(table, rows, name), shared=not layout.rater)
-            if len(mine) == 1 and mine[name] not in asked and not layout.rater:
-                path = table.path
+            path = table.path
+            nameless = path == frame.PATH and plain(name) not in names.LABEL
+            if len(mine) == 1 and mine[name] not in asked and not layout.rater and not nameless:
                 name = path.stem if stems[path.stem] == 1 else path.with_suffix("").as_posix()
+                if path == frame.PATH and stems[path.stem] > 1:
+                    name = f"{name} {layouts.index(layout) + 1}"
             raters[name].append(cells)
+    found_in = {cells.table for parts in raters.values() for cells in parts}
+    for table in (table for table in judge_tables if raters and table not in found_in):
+        raise InputError(
+            "no column was recognised as holding the judge's labels",
+            f"Name it with --label-column; the columns are: {listing(table.columns)}",
+            where=table.path,
+        )
     if not raters:
         raise InputError(
             "no column was recognised as holding labels",
@@ -98,15 +112,15 @@ def _free_columns(layout: Layout, reading: Reading, wanted: Sequence[str | None]
     return [name for name in table.columns if name not in taken]
 
 
-def _sole_label(
-    table: Table, free: Sequence[str], reading: Reading, judge_tables: Collection[Table]
-) -> str | None:
+def _sole_label(table: Table, free: Sequence[str], reading: Reading) -> str | None:
     """The label column of a table that holds a single rater."""
     label = label_column(table, reading)
     if label not in free or label is None:
         return None
-    if table in judge_tables and table.find("status"):
+    if holds_verdicts(table) or label == table.find(reading.label_column or ""):
         return label
+    if plain(label) in ("answer", "value") and len(free) > 1:
+        return None
     own, others = (
         Column.of(table, label),
         (Column.of(table, name) for name in free if name != label),
@@ -116,7 +130,9 @@ def _sole_label(
         for c in others
         if c.could_be_labels and (c.resembles(own) or names.suggests_rater(c.name))
     ]
-    return None if rivals or not (own.could_be_labels or len(free) == 1) else label
+    return (
+        None if rivals or not (own.could_be_labels or not own.shares or len(free) == 1) else label
+    )
 
 
 def _long_raters(table: Table, rater: str, label: str) -> Iterator[tuple[str, Cells]]:
@@ -152,8 +168,6 @@ def _with_companions(cells: Cells, *, shared: bool) -> Cells:
         return None if found == name else found
 
     status = companion("status")
-    if status and not {cell.strip().casefold() for cell in set(table.columns[status])} & {
-        *STATUSES
-    }:
+    if status and not set(map(plain, set(table.columns[status]))) & set(map(plain, STATUSES)):
         status = None  # Some other tool's status, such as "submitted".
     return replace(cells, status=status, score=companion("score"))

@@ -1,7 +1,7 @@
 """Who is a judge, and who is the reference that judges are measured against."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -82,6 +82,15 @@ def assign_roles(
             unused.append(name)
     if not reading.raters:
         _refuse_several_questions([name for name in roles if roles[name] == "reference"], raters)
+        if not judges_named:
+            _refuse_several_questions(
+                [
+                    name
+                    for name in roles
+                    if not name[-1].isdigit() and len(re.split("[_. ]", name)[-1]) > 1
+                ],
+                raters,
+            )
     return roles, _notes({n: roles[n] for n in rest if n in roles and n != "reference"}, unused)
 
 
@@ -103,7 +112,7 @@ def _find(sheet: Sheet, raters: Mapping[str, Sequence[Cells]], wanted: str, flag
 def _stated_role(cells: Cells) -> Role | None:
     if holds_verdicts(cells.table):
         return "judge"
-    column = cells.table.find("role")
+    column = cells.table.find("role", "rater_type", "annotator_type", "rater_role")
     if column and cells.table.find(*names.RATER) and plain(cells.label) in names.LABEL:
         return _STATED.get(plain(cells.read(column)[0]))
     return None
@@ -133,8 +142,8 @@ def _refuse_several_questions(found: Sequence[str], raters: Mapping[str, Sequenc
     for name in found:
         if parts := re.fullmatch(r"(.+)[_. ]([^_. ]+)", name):
             endings[parts[1]].add(parts[2])
-    first = next(iter(endings.values()), set())
-    if len(endings) > 1 and len(first) > 1 and all(rest == first for rest in endings.values()):
+    sets = Counter(frozenset(found) for found in endings.values() if len(found) > 1)
+    if max(sets.values(), default=0) > 1:
         raise InputError(
             f"it is ambiguous whether {listing(found)} all answer one question",
             "Name the raters of one question with --raters",

@@ -137,7 +137,8 @@ def _refuse_outlier(seen: Seen, values: np.ndarray) -> None:
         return
     for odd, rest in ((values[-1], values[:-1]), (values[0], values[1:])):
         rare = seen.counts[spell(odd)] <= max(1, seen.counts.total() / 20)
-        if rare and _lattice(rest) and np.abs(rest - odd).min() > max(np.ptp(rest), 1):
+        apart = np.abs(rest - odd).min() / max(np.ptp(rest), 1)
+        if _lattice(rest) and apart > (1 if rare else 5):
             raise InputError(
                 f"{quote(spell(odd))} lies far from the other labels ({rest[0]:g} to {rest[-1]:g})",
                 "Mend or blank it; if it is right, pass --levels or --scale interval",

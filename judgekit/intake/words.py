@@ -36,6 +36,10 @@ _OPPOSITE = {
 MISSING = frozenset(
     ["-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", ".", "na", "n/a", "#n/a", "<na>", "nan", "null"]
 )
+#: Statuses that other tools write.
+SUCCEEDED = ("success", "succeeded", "done", "complete", "completed", "submitted", "finished")
+FAILED = ("failed", "failure", "timeout", "timedout", "skipped", "cancelled", "parseerror")
+
 #: Missing among numbers or yes/no labels, but a plausible level among other words.
 MAYBE_MISSING = "none"
 

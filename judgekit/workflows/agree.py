@@ -9,6 +9,7 @@ from judgekit.workflows.analysis.analyse import analyse, analyse_slices
 from judgekit.workflows.inputs import Data, JudgeSource, resolve
 from judgekit.workflows.options import Options, Settings
 from judgekit.workflows.result import Agreement
+from judgekit.workflows.telling.cautions import cautions
 
 
 def agree(
@@ -54,7 +55,7 @@ def report(loaded: Loaded, settings: Settings, runs: dict[str, dict[str, Any]]) 
         slices=slices,
         text=loaded.text,
         notes=loaded.notes,
-        warnings=loaded.warnings,
+        warnings=[*loaded.warnings, *cautions(analysis)],
         runs=runs,
         recomputed=recomputed,
     )

@@ -8,7 +8,7 @@ from sklearn.model_selection import GroupKFold, GroupShuffleSplit
 
 from judgekit.data.arrays import Mask, Texts
 from judgekit.data.judge import Judge
-from judgekit.errors import InputError
+from judgekit.errors import InputError, quote
 from judgekit.intake.load import Loaded
 from judgekit.workflows.options import Settings
 from judgekit.workflows.telling.phrases import Voice, plural
@@ -35,6 +35,12 @@ def unseen_items(loaded: Loaded, judges: Mapping[str, Judge]) -> tuple[Mask, lis
             people = loaded.column(column, name) if loaded.sheet.has(column) else loaded.people()
         seen = np.array([person in known for person in people])
         unseen &= ~seen
+        if column and not (loaded.sheet.has(column) or loaded.person_column):
+            raise InputError(
+                f"{name} was fitted on some values of {quote(column)}, which this data lacks, so "
+                "their items cannot be left out",
+                "Name the people with --cluster; if all are new, remove its [fitted] table",
+            )
         notes.append(
             f"Left out {plural(int(seen.sum()), 'item')} of people on whom {name} was fitted."
         )

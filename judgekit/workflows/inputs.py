@@ -10,7 +10,7 @@ import pandas as pd
 
 from judgekit.data.judge import Judge
 from judgekit.data.scale import Scale, fold
-from judgekit.errors import InputError, listing
+from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats import bundled
 from judgekit.formats.read import Source, read
 from judgekit.formats.table import Table
@@ -19,7 +19,7 @@ from judgekit.intake.reading import Reading
 from judgekit.workflows.options import several
 
 Data: TypeAlias = Source | Sequence[Source]
-JudgeSource: TypeAlias = str | os.PathLike[str] | Judge
+JudgeSource: TypeAlias = Source | Judge
 
 
 @dataclass(slots=True)
@@ -42,8 +42,16 @@ class Inputs:
 
     def load(self) -> Loaded:
         reading = self.reading
+        scales = {judge.rubric.scale for judge in self.to_run.values()}
+        # Graded labels can be cut in two for a judge whose rubric is binary.
+        binary = next(iter(scales)) if len(scales) == 1 and reading.positive else None
+        if binary and (
+            binary.kind != "binary" or {*map(fold, reading.positive)} <= {*map(fold, binary.levels)}
+        ):
+            binary = None
         for name, judge in self.to_run.items():
-            reading = _on_scale(reading, judge.rubric.scale, name)
+            reading = reading if binary else _on_scale(reading, judge.rubric.scale, name)
+            self._check_slots(judge)
             reading = replace(reading, slots=(*reading.slots, *judge.columns.values()))
         verdicts = self.verdicts
         if not (self.named or verdicts or self.to_run):
@@ -51,7 +59,27 @@ class Inputs:
         loaded = load(
             self.tables, reading, judges=self.named, judge_files=verdicts, inclusion=self.inclusion
         )
+        if binary:
+            ratings = replace(loaded.gold.ratings.binary(loaded.positive), scale=binary)
+            note = f"The labels {listing(reading.positive)} count as {binary.levels[1]}."
+            loaded = replace(
+                loaded,
+                gold=replace(loaded.gold, ratings=ratings),
+                positive=(),
+                notes=[*loaded.notes, note],
+            )
         return replace(loaded, notes=[*self.notes, *loaded.notes])
+
+    def _check_slots(self, judge: Judge) -> None:
+        for slot, column in judge.columns.items():
+            if not any(table.find(column) for table in self.tables):
+                present = dict.fromkeys(name for table in self.tables for name in table.columns)
+                raise InputError(
+                    f"there is no column {quote(column)} for the slot {slot} of "
+                    f"{judge.rubric.name}",
+                    f"Pass --map {slot}=COLUMN. " + choose_from(column, present),
+                    where=self.tables[0].path,
+                )
 
 
 def resolve(data: Data, judges: JudgeSource | Sequence[JudgeSource], reading: Reading) -> Inputs:
@@ -73,6 +101,10 @@ def resolve(data: Data, judges: JudgeSource | Sequence[JudgeSource], reading: Re
         if isinstance(judge, Judge):
             inputs.add_runnable(judge.model, judge)
             continue
+        if isinstance(judge, pd.DataFrame):
+            inputs.verdicts.append(read(judge))
+            continue
+        judge = judge if isinstance(judge, os.PathLike) else str(judge)
         path = inputs.recorded.get(str(judge), Path(judge))
         is_column = isinstance(judge, str) and any(
             judge in table.columns for table in inputs.tables

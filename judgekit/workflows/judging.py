@@ -9,7 +9,7 @@ import numpy as np
 
 from judgekit.data.arrays import Texts
 from judgekit.data.judge import Fitted, Judge
-from judgekit.errors import InputError, choose_from, quote
+from judgekit.errors import InputError, quote
 from judgekit.formats.judge_file import write_judge
 from judgekit.formats.verdicts import write_verdicts
 from judgekit.intake.load import Loaded
@@ -102,11 +102,4 @@ def _load_for_running(inputs: Inputs, *, fit: bool) -> Loaded:
 
 
 def _slots(loaded: Loaded, judge: Judge) -> dict[str, Texts]:
-    for slot, column in judge.columns.items():
-        if not loaded.sheet.has(column):
-            raise InputError(
-                f"there is no column {quote(column)} for the slot {slot} of {judge.rubric.name}",
-                f"Pass --map {slot}=COLUMN. " + choose_from(column, loaded.sheet.column_names()),
-                where=loaded.sheet.layouts[0].table.path,
-            )
     return {slot: loaded.column(col, "the judge", text=True) for slot, col in judge.columns.items()}

@@ -9,6 +9,7 @@ from judgekit.agreement.decisions import Criteria
 from judgekit.agreement.sampler import Precision
 from judgekit.data.gold import LabelledBy
 from judgekit.data.scale import Kind
+from judgekit.errors import InputError
 from judgekit.formats.table import as_text
 from judgekit.intake.reading import Reading
 
@@ -61,6 +62,11 @@ class Settings:
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
         for key in given.keys() & {"item", "raters", "levels", "positive"}:
             given[key] = _names(given[key])
+
+        for key in given.keys() & {"cluster", "stratum", "weight", "by", "adjudicated"}:
+            if len(names := several(given[key])) != 1:
+                raise InputError(f"{key} takes one column", "Join them into one first")
+            given[key] = str(names[0])
 
         def part(kind: Any) -> Any:
             return kind(**{f.name: given[f.name] for f in fields(kind) if f.name in given})

@@ -4,7 +4,7 @@ import sys
 
 from judgekit import cohen_kappa
 from tests.shared import SHARED, worlds
-from tests.simulation import FIGURES, coverage
+from tests.simulation import FIGURES, LIMIT, coverage
 
 
 def kappa_interval(a, b, people):
@@ -23,17 +23,16 @@ def rows(runs):
         for setting, world in figure.worlds.items():
             held, width, least = coverage(figure, world, runs)
             yield name, setting, held, width, held >= figure.floor and least > 0
+    yield "gap", LIMIT[0], *coverage(FIGURES["gap"], LIMIT[1], runs)[:2], None
 
 
 def main(runs=5000):
     print("| figure | setting | coverage | mean width | target met |\n|---|---|---|---|---|")
     missed = 0
     for name, setting, held, width, met in rows(int(runs)):
-        missed += not met
-        print(
-            f"| {name} | {setting} | {held:.1%} | {width:.2f} | {'yes' if met else 'NO'} |",
-            flush=True,
-        )
+        missed += met is not None and not met
+        shown = "no target" if met is None else "yes" if met else "NO"
+        print(f"| {name} | {setting} | {held:.1%} | {width:.2f} | {shown} |", flush=True)
     return 1 if missed else 0
 
 

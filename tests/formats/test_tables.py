@@ -25,6 +25,7 @@ FILES = {
     "wrapped.json": json.dumps({"version": 2, "data": WIDE.to_dict("records")}),
     "nested.json": json.dumps({r: dict(zip(IDS, xs, strict=True)) for r, xs in LABELS.items()}),
     "lines-named.json": WIDE.to_json(orient="records", lines=True),
+    "from-r.tsv": CSV.replace("item,", "").replace(",", "\t"),
     "with-index.csv": WIDE.to_csv(),
     "semicolons.csv": CSV.replace(",", ";"),
     "excel-hint.csv": "sep=;\n" + CSV.replace(",", ";"),

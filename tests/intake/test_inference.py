@@ -135,3 +135,51 @@ def test_files_that_share_no_item_are_refused():
     result = run("agree", humans, "--judge", judge)
     assert result.exit_code == 2
     assert "ids look like 'q1', and theirs like '1'" in result.stderr
+
+
+PANEL = table(doc_id="123456", ann="yynnyn", bo="yynnnn")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda frame: frame,
+        lambda frame: frame.assign(id=list("654321")),
+    ],
+    ids=["an unnamed index", "an id of its own"],
+)
+def test_files_join_on_the_key_that_they_share(change):
+    humans = write("h.csv", change(PANEL).to_csv())
+    judge = write("j.csv", table(doc_id="654321", correct="nynnyy").to_csv())
+    assert agree(humans, judges=[judge])["pairs"][1]["kappa"]["value"] == 1
+
+
+def test_a_long_tables_key_is_the_column_that_repeats():
+    rows = PANEL.melt("doc_id", var_name="rater", value_name="label").assign(id=range(12))
+    assert agree(write("long.csv", rows.to_csv()))["items"] == 6
+
+
+def test_columns_derived_from_the_raters_or_in_another_file_are_not_raters():
+    labels = table(item="1234", first_rater="yynn", second_rater="ynnn", raters_agree="ynyy")
+    items = table(item="1234", answer="yyyn", question="abcd")
+    found = agree([labels, items])
+    assert list(found["raters"]) == ["first_rater", "second_rater"]
+    assert "Not read as raters: answer, raters_agree" in " ".join(found["notes"])
+
+
+def test_an_items_text_is_not_taken_for_its_id():
+    labels = table(
+        text=[f"a private remark, number {n}" for n in range(4)], human="yynn", gpt="nyny"
+    )
+    assert "private" not in str(agree(labels))
+
+
+def test_another_tools_word_for_success_is_not_a_failure():
+    labels = table(human="yyn", gpt="yy-", gpt_status=["success", "Done", "error"])
+    assert agree(labels)["raters"]["gpt"]["failures"] == {"error": 1}
+
+
+def test_dataframes_join_as_files_do():
+    found = agree(PANEL, judges=[table(doc_id="123456", gpt="yynnyn")])
+    assert found["judges"]["gpt"]["recall"]["value"] == 1
+    assert agree(pd.concat([PANEL[["ann", "bo"]]] * 2))["items"] == 12

@@ -214,3 +214,54 @@ def test_verify_confirms_right_figures_and_catches_a_wrong_one(monkeypatch):
 def test_a_misspelt_keyword_is_not_ignored():
     with pytest.raises(TypeError, match="clusters"):
         judgekit.agree(simulated(5), clusters="user")
+
+
+def test_a_few_items_labelled_twice_are_no_ceiling():
+    labels = simulated(1000, human=0, judge=0.4).astype(object)
+    labels.loc[:2, "bo"], labels.loc[3:, "bo"] = [not label for label in labels["ann"][:3]], None
+    assert judged(labels)["decision"] == "fail"
+
+
+def test_matching_raters_who_agree_by_chance_is_no_pass():
+    judge = judged(simulated(3000, human=0.5, judge=0.5))
+    assert (judge["checks"][0]["outcome"], judge["decision"]) == ("pass", "inconclusive")
+
+
+def test_with_few_clusters_a_pass_must_hold_at_95_percent():
+    labels = simulated(600, human=0, judge=0.1).drop(columns="bo").assign(user=np.arange(600) % 8)
+    at_90, at_95 = (
+        judged(labels, cluster="user", confidence=c)["kappa"]["low"] for c in (0.9, 0.95)
+    )
+    assert judged(labels, cluster="user", min_kappa=at_95 - 0.02)["decision"] == "pass"
+    judge = judged(labels, cluster="user", min_kappa=(at_90 + at_95) / 2)
+    assert (judge["checks"][0]["outcome"], judge["decision"]) == ("pass", "inconclusive")
+
+
+def test_one_wild_value_does_not_stretch_the_tolerance():
+    human = np.r_[np.random.default_rng(0).normal(8, 2, 299), 400]
+    labels = pd.DataFrame({"human": human, "judge": human + 10})
+    assert judged(labels, raters="human", judges=["judge"])["rate_match"] == "differs"
+
+
+def test_single_labels_do_not_make_perfect_agreement_certain():
+    humans = agree(table(a="y" * 20 + "-" * 5, b="y" * 20 + "n" * 5))["humans"]
+    assert humans["agreement"]["low"] < 0.95
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "warning"),
+    [
+        (lambda t: t.assign(cy=True), {}, "cy agreed with no other rater"),
+        (lambda t: t.assign(judge=t["ann"]), {}, "copy of those labels"),
+        (lambda t: t.assign(judge=t["judge"][:100]), {}, "no verdict on 75.0%"),
+        (
+            lambda t: t.assign(s=t.index < 200, bo=t["bo"][:220]),
+            {"stratum": "s"},
+            "bo labelled some",
+        ),
+    ],
+)
+def test_warnings(change, options, warning):
+    labels = simulated(400)
+    assert agree(labels)["warnings"] == []
+    assert warning in " ".join(agree(change(labels), **options)["warnings"])

@@ -156,3 +156,16 @@ def test_similarity_on_the_memuse_pilot():
     assert (judge["scored"], judge["auroc"]["value"]) == (44, pytest.approx(0.79, abs=0.01))
     lead = found["judges"]["label_gpt54nano"]["over_baseline"]["kappa"]["value"]
     assert lead == pytest.approx((0.42638 + 0.21328) / 2 - judge["kappa"]["value"], abs=1e-4)
+
+
+def test_graded_labels_can_be_cut_in_two_for_a_binary_rubric():
+    graded = gold().replace({"human": {"yes": "5", "no": "1"}})
+    graded.loc[graded.index[graded["human"] == "1"][:20], "human"] = "3"
+    cut = run_json("calibrate", save(graded), *OVERLAP, "--positive", "4,5")
+    assert cut["pairs"] == run_json("calibrate", save(gold()), *OVERLAP)["pairs"]
+
+
+def test_a_saved_judge_is_refused_where_its_people_cannot_be_told_apart():
+    run_json("calibrate", save(gold()), *OVERLAP, "--save", "floor.toml")
+    result = run("calibrate", save(gold().drop(columns="user")), "--judge", "floor.toml")
+    assert (result.exit_code, "cannot be left out" in result.stderr) == (2, True)

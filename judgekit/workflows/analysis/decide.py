@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from judgekit.workflows.analysis import judges
 from judgekit.workflows.analysis.study import NO_POSITIVE, Study
 
 _LEAST_SHARE_TOLERANCE = 0.01
+#: With fewer items labelled twice than this, among many that are not, there is no ceiling.
+FEWEST_FOR_CEILING = 10
+#: With fewer clusters than this, 90% intervals are too often wrong for a pass to rest on one.
+FEW_CLUSTERS = 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +37,8 @@ class Decision:
     outcome: Outcome
     checks: Sequence[Check]
     needed: Needed | None
+    #: Why it is inconclusive though every check passed.
+    doubt: Literal["few clusters", "chance"] | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,17 +57,24 @@ def decide(study: Study, name: str, criteria: Criteria) -> Decisions:
     failed_share = len(judge.failed) / max(len(rater.items), 1)
     broken = failed_share > criteria.max_failed
 
-    def conclude(checks: Sequence[Check]) -> Decision:
+    def conclude(test: Callable[[_Judged, Criteria], list[Check]]) -> Decision:
+        checks = test(judge, criteria)
         outcome = decisions.overall(checks)
         if broken:
             return Decision("fail" if outcome == "fail" else "inconclusive", checks, None)
-        return Decision(
-            outcome, checks, _needed(judge, checks) if outcome == "inconclusive" else None
-        )
+        if outcome == "inconclusive":
+            return Decision(outcome, checks, _needed(judge, checks))
+        if outcome == "pass" and checks[0].name == "gap" and not _beyond_chance(judge):
+            return Decision("inconclusive", checks, None, "chance")
+        if outcome == "pass" and (study.gold.design.cluster_count or FEW_CLUSTERS) < FEW_CLUSTERS:
+            stricter = _Judged(study.deciding(0.95), judge.labels, judge.failed)
+            if decisions.overall(wider := test(stricter, criteria)) != "pass":
+                return Decision("inconclusive", checks, _needed(stricter, wider), "few clusters")
+        return Decision(outcome, checks, None)
 
     return Decisions(
-        agreement=conclude(_agreement_checks(judge, criteria)),
-        rates=conclude(_rate_checks(judge, criteria)),
+        agreement=conclude(_agreement_checks),
+        rates=conclude(_rate_checks),
         failed=len(judge.failed),
         failed_share=failed_share,
         broken=broken,
@@ -107,7 +121,8 @@ class _Judged:
 def _agreement_checks(judge: _Judged, criteria: Criteria) -> list[Check]:
     study, checks = judge.study, []
     fillings, floor = judge.worst_and_best(study.pool), criteria.min_kappa
-    if (study.depth[np.r_[judge.labels.items, judge.failed]] > 1).any():
+    twice = study.depth[np.r_[judge.labels.items, judge.failed]] > 1
+    if twice.any() and twice.sum() >= min(FEWEST_FOR_CEILING, len(twice) / 2):
         checks.append(judge.check("gap", judges.gap, fillings, -criteria.margin))
     elif floor is None:
         floor = decisions.CONVENTIONAL_KAPPA
@@ -120,6 +135,15 @@ def _agreement_checks(judge: _Judged, criteria: Criteria) -> list[Check]:
         elif floor is not None:
             checks.append(Check(name=name, estimate=NO_POSITIVE, least=floor))
     return checks
+
+
+def _beyond_chance(judge: _Judged) -> bool:
+    """Being as good as raters who agree only by chance is no achievement."""
+    lows = (
+        judges.kappa(judge.study, judge.labels).low,
+        judges.ceiling(judge.study, judge.labels).low,
+    )
+    return all(low is not None and low > 0 for low in lows)
 
 
 def _rate_checks(judge: _Judged, criteria: Criteria) -> list[Check]:
@@ -137,7 +161,9 @@ def _equivalence_checks(judge: _Judged, criteria: Criteria) -> list[Check]:
     shared = study.panel(study.pool, judge.labels)
     if scale.graded and len(study.pool.items):
         values = study.gold.ratings.values
-        span = float(np.ptp(values[study.pool.codes] if scale.continuous else values))
+        # One wild value must not stretch the tolerance of a scale that has no ends.
+        usual = np.quantile(values[study.pool.codes], [0.025, 0.975])
+        span = float(np.ptp(usual if scale.continuous else values))
         most = span * (decisions.TOLERANCE if criteria.tolerance is None else criteria.tolerance)
         ends = int(values.argmin()), int(values.argmax())
         checks.append(judge.check("mean", judges.mean_gap, ends, -most, most))

@@ -20,6 +20,14 @@ def kappa(study: Study, judge: Labels, *, at_least: int = 1) -> Estimate:
     return study.sampler(panel).estimate(statistic)
 
 
+def ceiling(study: Study, judge: Labels) -> Estimate:
+    """The reference's kappa with itself, on the items that the judge labelled."""
+    panel = study.with_reference(judge, at_least=2)
+    return study.sampler(panel).estimate(
+        coefficients.mean_kappa(study.headline(panel), panel.raters - 1)
+    )
+
+
 def gap(study: Study, judge: Labels) -> Estimate:
     panel = study.with_reference(judge, at_least=2)
     if not panel.size:
@@ -54,11 +62,10 @@ def judge_figures(study: Study, name: str, *, epsilon: float) -> Figures:
         "rate_gap": mean_gap(study, judge) if scale.has_positive else NO_POSITIVE,
     }
     if (deep := study.with_reference(judge, at_least=2)).size:
-        ceiling = coefficients.mean_kappa(study.headline(deep), deep.raters - 1)
         found["gap_basis"] = {
             "items": deep.size,
             "kappa": kappa(study, judge, at_least=2),
-            "ceiling": study.sampler(deep).estimate(ceiling),
+            "ceiling": ceiling(study, judge),
         }
     for side, key in enumerate(("reference", "judge")):
         if scale.has_positive:

@@ -17,7 +17,10 @@ from judgekit.workflows.telling.phrases import (
     points,
 )
 
-_WEAK_CEILING = 0.4
+_DOUBTS = {
+    "few clusters": "But with so few {} a pass must also hold at 95%, and it does not.",
+    "chance": "But it and the ceiling are not both shown to beat chance, so that proves nothing.",
+}
 
 
 def agreement_verdict(analysis: Analysis, name: str) -> Verdict:
@@ -41,10 +44,7 @@ def agreement_verdict(analysis: Analysis, name: str) -> Verdict:
             conventional = check.name == "kappa" and analysis.criteria.min_kappa is None
             reasons.append(_floor(check, voice, conventional=conventional))
     if found["missing"]:
-        reasons.append(
-            f"It gave no verdict on {plural(found['missing'], 'labelled item')}; "
-            f"this holds only for the other {found['items'] + decided.failed:,}."
-        )
+        reasons.append(f"It gave no verdict on {plural(found['missing'], 'labelled item')}.")
     if decided.broken:
         gloss = "and too many judgements failed"
     elif decision.outcome == "inconclusive":
@@ -129,8 +129,6 @@ def _gap(check: Check, found: Figures, voice: Voice) -> list[str]:
         )
     else:
         reasons.append(f"At worst it is {decimal(-low)} below, and the margin allows {margin}.")
-    if check.outcome == "pass" and basis["ceiling"].value < _WEAK_CEILING:
-        reasons.append("The ceiling is low, so matching it proves little: sharpen the rubric.")
     return reasons
 
 
@@ -142,7 +140,7 @@ def _floor(check: Check, voice: Voice, *, conventional: bool) -> str:
     relation = {"pass": "above", "fail": "below", "inconclusive": "on either side of"}[
         check.outcome
     ]
-    why = " (a convention, used as one label an item gives no ceiling)" if conventional else ""
+    why = " (a convention, used where there is no ceiling)" if conventional else ""
     return (
         f"Its {what} is {decimal(check.estimate.value)}: at worst {low} and at best {high} "
         f"(90% interval), {relation} the floor of {decimal(check.least)}{why}."
@@ -185,6 +183,9 @@ def _distribution(
 
 def _to_settle(decision: Decision, voice: Voice, outcomes: dict[str, str]) -> list[str]:
     needed, check = decision.needed, deciding_check(decision.checks)
+    if decision.doubt:
+        more = f" About {needed.clusters:,} more would settle it." if needed else ""
+        return [_DOUBTS[decision.doubt].format(voice.clusters) + more]
     if needed and check:
         items = plural(needed.items, "item")
         people = f" from {needed.clusters:,} new {voice.clusters}" if needed.clusters else ""

@@ -161,7 +161,7 @@ def _rule(analysis: Analysis) -> str:
     voice, criteria = Voice.of(analysis.study.gold), analysis.criteria
     if not analysis.study.references:
         return "There are no reference labels to compare them with; name those with --raters."
-    if analysis.reference["items"]:
+    if any(decided.agreement.checks[0].name == "gap" for decided in analysis.decisions.values()):
         return (
             f"To pass, a judge must be shown to be within {criteria.margin:.2f} of the ceiling, "
             f"{cell(analysis.reference['kappa'])} ({voice.ceiling})."
@@ -208,8 +208,8 @@ def _remarks(analysis: Analysis, name: str) -> Note | None:
     if decided.failed:
         failed = f"failed on {plural(decided.failed, 'item')} ({percent(decided.failed_share)})"
         said.append(failed + ", which is too many" * decided.broken)
-    if found["missing"]:
-        said.append(f"gave no verdict on {plural(found['missing'], 'item')}")
+    if doubt := decided.agreement.doubt:
+        said.append(f"is within the limit, but on too little evidence ({doubt})")
     said += [
         f"misses the floor on {c.name}" for c in decided.agreement.checks[1:] if c.outcome == "fail"
     ]
