@@ -10,34 +10,52 @@ if TYPE_CHECKING:
     from judgekit.agreement.functions import cohen_kappa, krippendorff_alpha
     from judgekit.data.judge import Judge
     from judgekit.data.rubric import Rubric
+    from judgekit.formats.judge_file import read_judge
     from judgekit.formats.rubric_file import read_rubric
+    from judgekit.judge.backends.protocol import Backend, Reply, Request, Retryable
+    from judgekit.judge.backends.registry import register_backend
     from judgekit.workflows.agree import agree
     from judgekit.workflows.calibrate import calibrate
+    from judgekit.workflows.judge_items import judge_items
 
 __version__ = "0.1.0"
 __all__ = [
+    "Backend",
     "Estimate",
     "InputError",
     "Judge",
     "JudgeError",
+    "Reply",
+    "Request",
+    "Retryable",
     "Rubric",
     "agree",
     "calibrate",
     "cohen_kappa",
+    "judge_items",
     "krippendorff_alpha",
+    "read_judge",
     "read_rubric",
+    "register_backend",
 ]
 
 # Loaded on first use, so that the command line starts without pandas.
 _HOMES = {
+    "Backend": "judge.backends.protocol",
     "Estimate": "agreement.estimate",
     "Judge": "data.judge",
+    "Reply": "judge.backends.protocol",
+    "Request": "judge.backends.protocol",
+    "Retryable": "judge.backends.protocol",
     "Rubric": "data.rubric",
     "agree": "workflows.agree",
     "calibrate": "workflows.calibrate",
     "cohen_kappa": "agreement.functions",
+    "judge_items": "workflows.judge_items",
     "krippendorff_alpha": "agreement.functions",
+    "read_judge": "formats.judge_file",
     "read_rubric": "formats.rubric_file",
+    "register_backend": "judge.backends.registry",
 }
 
 

@@ -8,14 +8,6 @@ import click
 from judgekit.cli import flags
 from judgekit.cli.output import Output
 
-_model = click.option(
-    "--model",
-    "models",
-    multiple=True,
-    metavar="MODEL",
-    help="baseline/overlap, baseline/similarity or local/HUB_NAME_OR_FOLDER. May be repeated.",
-)
-
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
@@ -29,24 +21,15 @@ def agree(files: tuple[str, ...], **options: Any) -> None:
     joined on item. Whatever is not given is inferred, and the report says what was.
     """
     from judgekit.workflows.agree import agree
-    from judgekit.workflows.telling.summary import next_step
 
     output = Output.take_from(options, [*files, *options["judges"]])
-    result = agree(files, **options)
-    output.show(result, next_step(result.analysis))
+    output.show(agree(files, **options))
 
 
 @click.command()
 @click.argument("gold", nargs=-1, required=True, metavar="GOLD...")
-@click.option("--rubric", metavar="NAME_OR_FILE", help="The question. [default: a gold set's own]")
-@_model
-@click.option(
-    "--map",
-    multiple=True,
-    callback=flags.pairs,
-    metavar="SLOT=COL",
-    help="Fill a slot from a column.",
-)
+@flags.judging
+@click.option("--panel", is_flag=True, help="Also report the vote of the judges that are run.")
 @click.option(
     "--fit-threshold", is_flag=True, help="Fit thresholds for every judge, not only baselines."
 )
@@ -62,15 +45,14 @@ def calibrate(gold: tuple[str, ...], **options: Any) -> None:
     set: natural-integration or content-match.
     """
     from judgekit.workflows.calibrate import calibrate
-    from judgekit.workflows.telling.summary import next_step
 
     output = Output.take_from(options, [*gold, *options["judges"], options["rubric"] or ""])
-    result = calibrate(gold, **options)
-    output.show(result, next_step(result.analysis))
+    output.show(calibrate(gold, **options))
 
 
 @click.command()
-@_model
+@flags.model
+@flags.running
 @flags.result
 def demo(**options: Any) -> None:
     """Calibrate three judges on the bundled gold, with no key.
@@ -81,4 +63,4 @@ def demo(**options: Any) -> None:
 
     options["html"] = options["html"] or Path("judgekit-demo.html")
     output = Output.take_from(options)
-    output.show(demo(**options), "run judgekit agree on a table of your own labels")
+    output.show(demo(**options))

@@ -1,6 +1,8 @@
 """Flags that commands share. Their defaults are the workflows' own."""
 
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +31,7 @@ def pairs(
     return {name.strip(): value.strip() for name, _, value in split}
 
 
-def _listed(name: str, metavar: str, help: str) -> Decorator:
+def listed(name: str, metavar: str, help: str) -> Decorator:
     """A flag that takes a list, with commas or by being repeated."""
 
     def join(_context: click.Context, _flag: click.Parameter, values: tuple[str, ...]) -> Any:
@@ -38,7 +40,7 @@ def _listed(name: str, metavar: str, help: str) -> Decorator:
     return click.option(name, metavar=metavar, help=help, multiple=True, callback=join)
 
 
-def _fraction(name: str, help: str) -> Decorator:
+def real(name: str, help: str) -> Decorator:
     return click.option(name, type=float, metavar="X", help=help)
 
 
@@ -50,11 +52,11 @@ table = _together(
         metavar="NAME_OR_FILE",
         help="A judge: a column or rater, a verdict file or a judge file. May be repeated.",
     ),
-    _listed("--raters", "A,B", "The humans, or whatever reference stands in for them."),
+    listed("--raters", "A,B", "The humans, or whatever reference stands in for them."),
     click.option(
         "--adjudicated", metavar="NAME", help="Settled labels, used for precision and recall."
     ),
-    _listed("--item", "COL[,COL]", "The column(s) that identify an item."),
+    listed("--item", "COL[,COL]", "The column(s) that identify an item."),
     click.option("--rater-column", metavar="COL", help="In a long table, who gave each label."),
     click.option("--label-column", metavar="COL", help="In a long table, the labels."),
     click.option(
@@ -66,10 +68,10 @@ table = _together(
     click.option(
         "--scale", type=click.Choice(KINDS), metavar="KIND", help=f"One of {', '.join(KINDS)}."
     ),
-    _listed(
+    listed(
         "--levels", "A,B,C", "The levels, lowest first if ordinal. Of two, the last is positive."
     ),
-    _listed("--positive", "LEVEL[,LEVEL]", "The positive level(s). Makes any scale binary."),
+    listed("--positive", "LEVEL[,LEVEL]", "The positive level(s). Makes any scale binary."),
     click.option(
         "--off-scale",
         type=click.Choice(["fail", "clip"]),
@@ -89,13 +91,13 @@ table = _together(
 )
 
 decision = _together(
-    _fraction("--margin", "How far below the ceiling a judge's kappa may be. [default: 0.1]"),
-    _fraction("--tolerance", "How far rates may differ. [default: 0.05, less for a rare class]"),
-    _fraction("--min-kappa", "A floor on kappa. [default: 0.6 where there is no ceiling]"),
-    _fraction("--min-precision", "A floor on precision."),
-    _fraction("--min-recall", "A floor on recall."),
-    _fraction("--max-failed", "The share of judgements that may fail. [default: 0.05]"),
-    _fraction("--epsilon", "The alt-test's allowance for the judge. [default: 0.1]"),
+    real("--margin", "How far below the ceiling a judge's kappa may be. [default: 0.1]"),
+    real("--tolerance", "How far rates may differ. [default: 0.05, less for a rare class]"),
+    real("--min-kappa", "A floor on kappa. [default: 0.6 where there is no ceiling]"),
+    real("--min-precision", "A floor on precision."),
+    real("--min-recall", "A floor on recall."),
+    real("--max-failed", "The share of judgements that may fail. [default: 0.05]"),
+    real("--epsilon", "The alt-test's allowance for the judge. [default: 0.1]"),
     click.option("--verify", is_flag=True, help="Recompute with scikit-learn and krippendorff."),
 )
 
@@ -105,11 +107,95 @@ result = _together(
     click.option("--html", type=Path, metavar="FILE", help="Write a report with plots."),
     click.option("--markdown", type=Path, metavar="FILE", help="Write the report as Markdown."),
     click.option(
-        "--show-text", is_flag=True, help="Put items' text in JSON, Markdown and --detail."
+        "--show-text", is_flag=True, help="Put items' text in JSON, Markdown and the terminal."
     ),
     click.option("--no-text", is_flag=True, help="Keep items' text out of the HTML."),
-    _fraction("--confidence", "The level of the intervals shown. [default: 0.95]"),
+    real("--confidence", "The level of the intervals shown. [default: 0.95]"),
     click.option(
         "--seed", type=int, metavar="N", help="The seed of all random draws. [default: 0]"
+    ),
+)
+
+
+def _price(_context: click.Context, _flag: click.Parameter, value: str | None) -> Any:
+    try:
+        return value and tuple(map(float, value.split(",")))
+    except ValueError:
+        raise click.BadParameter("write it as IN,OUT, such as 0.15,0.60") from None
+
+
+def _params(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> Any:
+    found: dict[str, Any] = pairs(context, flag, values)
+    for name, value in found.items():
+        with suppress(ValueError):
+            found[name] = json.loads(value)
+    return found
+
+
+model = click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="MODEL",
+    help="openai/NAME, gemini/NAME, dspy/PROVIDER/NAME, local/HUB_NAME_OR_FOLDER, baseline/overlap "
+    "or baseline/similarity. May be repeated.",
+)
+
+running = _together(
+    click.option("--base-url", metavar="URL", help="The server, if not the provider's own."),
+    real("--temperature", "[default: not sent]"),
+    click.option(
+        "--max-tokens",
+        type=int,
+        metavar="N",
+        help="A cap on a reply, reasoning included. [default: not sent]",
+    ),
+    click.option(
+        "--param",
+        "params",
+        multiple=True,
+        callback=_params,
+        metavar="NAME=VALUE",
+        help="Any other parameter, such as reasoning_effort=low.",
+    ),
+    click.option("--explain", is_flag=True, help="Keep a short reason with each verdict."),
+    click.option(
+        "--repeats", type=int, metavar="N", help="Ask N times, vote, and report self-agreement."
+    ),
+    click.option("--concurrency", type=int, metavar="N", help="Calls at once. [default: 8]"),
+    real("--rpm", "Most requests a minute."),
+    real("--tpm", "Most tokens a minute."),
+    real("--timeout", "Seconds for one call. [default: 300]"),
+    click.option(
+        "--retries", type=int, metavar="N", help="Further tries of a failed call. [default: 5]"
+    ),
+    click.option(
+        "--max-calls", type=int, metavar="N", help="Stop after N calls, retries included."
+    ),
+    click.option("--offline", is_flag=True, help="Replay the cache, and make no calls."),
+)
+
+judging = _together(
+    click.option(
+        "--rubric", metavar="NAME_OR_FILE", help="The question. [default: a gold set's own]"
+    ),
+    model,
+    click.option(
+        "--map",
+        multiple=True,
+        callback=pairs,
+        metavar="SLOT=COL",
+        help="Fill a slot from a column.",
+    ),
+    running,
+    click.option(
+        "--batch", is_flag=True, help="Use OpenAI's or Gemini's Batch API, and wait for it."
+    ),
+    click.option("--batch-size", type=int, metavar="N", help="Most requests in one batch job."),
+    click.option(
+        "--dry-run", is_flag=True, help="Show one prompt and an estimate, and make no calls."
+    ),
+    click.option(
+        "--price", callback=_price, metavar="IN,OUT", help="Your prices for a million tokens."
     ),
 )

@@ -9,6 +9,7 @@ import click
 
 from judgekit import __version__
 from judgekit.cli.calibration import agree, calibrate, demo
+from judgekit.cli.judge import cache, judge
 from judgekit.cli.rubric import rubric
 from judgekit.errors import JudgekitError
 from judgekit.report.blocks import printable
@@ -47,5 +48,5 @@ def main() -> None:
     """Find out whether an LLM judge can be trusted. Start with: judgekit demo"""
 
 
-for command in (agree, calibrate, demo, rubric):
+for command in (agree, cache, calibrate, demo, judge, rubric):
     main.add_command(command)

@@ -26,22 +26,27 @@ class Output:
     no_text: bool
 
     @staticmethod
-    def take_from(flags: dict[str, Any], inputs: Iterable[str] = ()) -> "Output":
-        """Remove the flags that are about output, and check them before any work is done."""
+    def take_from(
+        flags: dict[str, Any], inputs: Iterable[str] = (), *others: Path | None
+    ) -> "Output":
+        """Remove the flags that are about output, and check them before any work is done.
+
+        ``others`` are the further files that the command writes.
+        """
         output = Output(**{field.name: flags.pop(field.name) for field in fields(Output)})
         if output.show_text and output.no_text:
             raise InputError("--show-text and --no-text contradict each other", "Pass one")
         taken = {os.path.realpath(path) for path in inputs}
-        for path in filter(None, (output.html, output.markdown)):
+        for path in filter(None, (*others, output.html, output.markdown)):
             check_writable(path)
             if os.path.realpath(path) in taken:
                 raise InputError(
-                    "the report would overwrite this", "Give it a name of its own", where=path
+                    "the output would overwrite this", "Give it a name of its own", where=path
                 )
             taken.add(os.path.realpath(path))
         return output
 
-    def show(self, result: "Result", next_step: str) -> None:
+    def show(self, result: "Result") -> None:
         if self.html:
             write_text(self.html, result.to_html(show_text=not self.no_text))
         if self.markdown:
@@ -54,13 +59,18 @@ class Output:
             from judgekit.report import terminal
             from judgekit.report.blocks import Note
 
-            blocks = result.blocks(show_text=self.show_text and self.detail)
-            terminal.show([*blocks, Note(self._closing(next_step))], detail=self.detail)
+            blocks = result.blocks(
+                show_text=self.show_text or (result.is_preview and not self.no_text)
+            )
+            terminal.show([*blocks, Note(self._closing(result))], detail=self.detail)
         if result.broken:
             raise click.exceptions.Exit(JudgeError.exit_status)
 
-    def _closing(self, next_step: str) -> str:
+    def _closing(self, result: "Result") -> str:
+        next_step = result.next_step
         if written := " and ".join(map(str, filter(None, (self.html, self.markdown)))):
             return f"Wrote {written}. Next: {next_step}."
+        if not result.has_detail:
+            return f"Next: {next_step}."
         more = "" if self.detail else " --detail for every figure, or"
         return f"Next: {next_step}. Add{more} --html FILE for plots and the disagreements."

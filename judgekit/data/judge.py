@@ -3,10 +3,14 @@
 import hashlib
 import json
 import math
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
 
+from judgekit.data.prompt import OwnPrompt
 from judgekit.data.rubric import Rubric
 from judgekit.errors import InputError, choose_from, quote
 
@@ -14,10 +18,14 @@ from judgekit.errors import InputError, choose_from, quote
 METHOD_VERSION = 1
 
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
+# These would replace what judgekit sends, change the shape of the reply, or put a key in a file.
+_RESERVED = re.compile(r"model|messages|contents|stream|n|candidate_?count|.*(key|secret)", re.I)
+
+
 def digest(value: object) -> str:
     """SHA-256 of a value's canonical JSON."""
-    text = json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
-    return hashlib.sha256(text.encode("ascii")).hexdigest()
+    return hashlib.sha256(_CANONICAL.encode(value).encode("ascii")).hexdigest()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,6 +48,19 @@ class Judge:
     #: A score at or above the first earns the second level, and so on.
     thresholds: tuple[float, ...] | None = None
     fitted: Fitted | None = None
+    prompt: OwnPrompt | None = None
+    base_url: str | None = None
+    #: A setting that is None is not sent.
+    temperature: float | None = None
+    max_tokens: int | None = None
+    #: Further parameters, in the provider's own words.
+    params: Mapping[str, Any] = field(default_factory=dict)
+    #: Whether each verdict comes with a short reason.
+    explain: bool = False
+    #: How often each item is asked. The answers vote.
+    repeats: int = 1
+    #: Whether a number beyond the scale counts as its nearest end.
+    clip: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.rubric, Rubric):
@@ -50,11 +71,42 @@ class Judge:
                     f"{quote(slot)} is not a slot of {self.rubric.name}",
                     choose_from(slot, self.rubric.slots),
                 )
-        if self.thresholds is None:
-            return
+        self._check_settings()
+        if self.prompt:
+            self._check_prompt(self.prompt)
+        if self.thresholds is not None:
+            self._check_thresholds(list(self.thresholds))
+
+    def _check_settings(self) -> None:
+        if self.temperature is not None and not 0 <= self.temperature < math.inf:
+            raise InputError("the temperature is out of range", "Give a number, zero or more")
+        if self.repeats < 1 or (self.max_tokens is not None and self.max_tokens < 1):
+            raise InputError("repeats or max_tokens is below 1", "Give a whole number, 1 or more")
+        for name in filter(_RESERVED.fullmatch, self.params):
+            raise InputError(f"the parameter {quote(name)} cannot be set", "Leave it out")
+        try:
+            digest(dict(self.params))
+        except (TypeError, ValueError):
+            raise InputError("a parameter's value is not JSON", "Put it in quotes") from None
+        if self.base_url is not None:
+            _check_address(self.base_url)
+
+    def _check_prompt(self, prompt: OwnPrompt) -> None:
+        slots, levels = self.rubric.slots, self.rubric.scale.levels
+        unknown = [name for name in prompt.placeholders if name not in slots]
+        if unknown and not set(slots) <= set(prompt.placeholders):
+            raise InputError(
+                f"the prompt has {{{unknown[0]}}}, which is not a slot",
+                choose_from(unknown[0], slots) + "; or give levels in place of a rubric",
+            )
+        for level in prompt.labels.values():
+            if level not in levels:
+                raise InputError(f"{quote(level)} is not a level", choose_from(level, levels))
+
+    def _check_thresholds(self, cuts: list[float]) -> None:
         if self.rubric.scale.kind == "nominal":
             raise InputError("a nominal scale has no order to cut", "Remove the thresholds")
-        wanted, cuts = len(self.rubric.scale.levels) - 1, list(self.thresholds)
+        wanted = len(self.rubric.scale.levels) - 1
         if len(cuts) != wanted or cuts != sorted(cuts) or not all(map(math.isfinite, cuts)):
             raise InputError(
                 "the thresholds do not fit the scale", f"Give {wanted}, finite and in rising order"
@@ -66,8 +118,22 @@ class Judge:
 
     @property
     def columns(self) -> dict[str, str]:
-        """The column for every slot."""
-        return {slot: self.mapping.get(slot, slot) for slot in self.rubric.slots}
+        """The column for every slot that the judge reads."""
+        read = self.prompt.placeholders if self.prompt else self.rubric.slots
+        return {slot: self.mapping.get(slot, slot) for slot in self.rubric.slots if slot in read}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Whatever is set, besides the prompt, that can change a reply or how it is read."""
+        found = {
+            "base_url": self.base_url and self.base_url.rstrip("/"),
+            "temperature": None if self.temperature is None else float(self.temperature),
+            "max_tokens": self.max_tokens,
+            "params": dict(self.params) or None,
+            "explain": self.explain or None,
+            "clip": self.clip or None,
+        }
+        return {name: value for name, value in found.items() if value is not None}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -83,7 +149,28 @@ class Judge:
             "examples": [[dict(e.slots), e.label, e.reason] for e in rubric.examples],
             "compare": rubric.compare if self.is_baseline else None,
             "columns": self.columns,
+            "settings": self.settings,
+            "prompt": self.prompt and asdict(self.prompt),
+            "repeats": self.repeats > 1 and self.repeats,
             "thresholds": self.thresholds and [float(cut) for cut in self.thresholds],
         }
         # Unset parts are left out, so that a new optional setting keeps old fingerprints valid.
         return digest({key: part for key, part in parts.items() if part})[:16]
+
+
+def _check_address(url: str) -> None:
+    """The address is never quoted back, since it may hold a key."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not url.isprintable() or " " in url:
+        raise InputError(
+            "the base URL is not a web address", "Write it like http://127.0.0.1:8080/v1"
+        )
+    if "@" in parts.netloc or re.search(r"(key|token|secret|sig)=", parts.query, re.I):
+        raise InputError(
+            "the base URL holds a password or key, which would end up in saved files",
+            "Put the key in the provider's variable, such as OPENAI_API_KEY",
+        )

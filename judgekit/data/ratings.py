@@ -1,9 +1,9 @@
 """Labels from people and models alike."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -22,8 +22,7 @@ def failure_code(status: Status) -> int:
     return -STATUSES.index(status)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Verdict:
+class Verdict(NamedTuple):
     """One judgement. It has a label only when its status is ok."""
 
     item: str
@@ -32,8 +31,15 @@ class Verdict:
     score: float | None
     fingerprint: str
     model: str
-    model_version: str
+    model_version: str | None
+    #: The rest are None where they do not apply.
     problem: str | None = None
+    reason: str | None = None
+    #: The label from each repeat, or from each judge of a panel; None for one that failed.
+    repeats: Sequence[str | None] | None = None
+    votes: Mapping[str, str | None] | None = None
+    #: A reply that could not be read. It may quote the item.
+    reply: str | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -46,6 +52,8 @@ class Rater:
     scores: Floats | None = None
     fingerprints: tuple[str, ...] = ()
     is_baseline: bool = False
+    #: A judge's reason for each verdict, where it gave any.
+    reasons: Texts | None = None
 
     @property
     def ok(self) -> Mask:
@@ -89,6 +97,7 @@ class Ratings:
                 items=position[rater.items[kept]],
                 codes=rater.codes[kept],
                 scores=None if rater.scores is None else rater.scores[kept],
+                reasons=None if rater.reasons is None else rater.reasons[kept],
             )
         return replace(self, items=self.items[keep], raters=raters)
 

@@ -4,7 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
-from itertools import islice, zip_longest
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -22,26 +25,86 @@ Row = tuple[str, ...]
 
 
 def read(path: Path, text: str) -> Table:
-    if declared := re.match(r'"?sep=(.)"?\n', text, re.IGNORECASE):
-        text, delimiter = text[declared.end() :], declared[1]
-    else:
-        delimiter = max(_DELIMITERS, key=lambda candidate: _fit(text[:65536], candidate))
-    records = _parse(path, text, delimiter)
-    numbers = [number for number, row in enumerate(records, start=1) if _has_data(row)]
-    if not numbers:
-        raise InputError("the file has only empty rows", "Check that it was saved", where=path)
-    start = _header_position([records[number - 1] for number in numbers[:_SAMPLE_ROWS]])
-    header, header_number = records[numbers[start] - 1], numbers[start]
-    if start == 1 and _names_all_but_first(
-        *(records[number - 1] for number in numbers[:_SAMPLE_ROWS])
-    ):
-        start, header, header_number = 0, ("", *records[numbers[0] - 1]), numbers[0]
-    numbers = [number for number in numbers[start + 1 :] if records[number - 1] != header]
+    delimiter, skipped = _delimiter(text)
+    return next(_tables(path, [text[skipped:]], delimiter))
 
-    notes = [f"{path} has its header in row {header_number}."] if start else []
-    if numbers and records[numbers[-1] - 1][0].strip(" :").casefold() in _SUMMARIES:
-        notes.append(f"{path}, row {numbers.pop()} was left out as a summary.")
-    rows = [records[number - 1] for number in numbers]
+
+def read_pieces(path: Path, head: str, lines: Iterator[str], size: int) -> Iterator[Table]:
+    """The file that starts with ``head``, about ``size`` characters of whole rows at a time."""
+    delimiter, skipped = _delimiter(head)
+    if skipped:
+        next(lines)
+    return _tables(path, _cut(lines, delimiter, size), delimiter)
+
+
+def _delimiter(head: str) -> tuple[str, int]:
+    """The delimiter, and the length of the line that declares it, if Excel wrote one."""
+    csv.field_size_limit(MAX_BYTES)
+    if declared := re.match(r'"?sep=(.)"?\n', head, re.IGNORECASE):
+        return declared[1], declared.end()
+    return max(_DELIMITERS, key=lambda candidate: _fit(head[:65536], candidate)), 0
+
+
+def _cut(lines: Iterator[str], delimiter: str, size: int) -> Iterator[str]:
+    piece = io.StringIO()
+
+    def kept() -> Iterator[str]:
+        for line in lines:
+            piece.write(line)
+            yield line
+
+    for rows, _ in enumerate(
+        csv.reader(kept(), delimiter=delimiter, skipinitialspace=delimiter != " ")
+    ):
+        if piece.tell() >= size and rows > _SAMPLE_ROWS:
+            yield piece.getvalue()
+            piece.seek(0)
+            piece.truncate()
+    if piece.tell():
+        yield piece.getvalue()
+
+
+def _tables(path: Path, pieces: Iterable[str], delimiter: str) -> Iterator[Table]:
+    header, before = None, 0
+    for text, following in pairwise(chain(pieces, [""])):
+        records, notes = _parse(path, text, delimiter, before), []
+        numbers = [n for n, row in enumerate(records, start=before + 1) if _has_data(row)]
+        if header is None:
+            header, at = _find_header(path, [records[n - 1] for n in numbers[:_SAMPLE_ROWS]])
+            where = f"{path}, row {numbers[at]}"
+            notes += [f"{path} has its header in row {numbers[at]}."] * bool(at)
+            numbers = numbers[at + 1 :]
+        numbers = [n for n in numbers if records[n - before - 1] != header]
+        rows = [records[n - before - 1] for n in numbers]
+        if rows and not following and rows[-1][0].strip(" :").casefold() in _SUMMARIES:
+            notes.append(f"{path}, row {numbers.pop()} was left out as a summary.")
+            rows.pop()
+        notes += _check_widths(path, header, rows, numbers, delimiter)
+        yield Table(
+            path=path,
+            columns=_columns(header, rows, where),
+            place=partial(_place, numbers),
+            header_assumed=True,
+            notes=tuple(notes),
+        )
+        before += len(records)
+
+
+def _place(numbers: list[int], row: int) -> str:
+    return f"row {numbers[row]}"
+
+
+def _find_header(path: Path, rows: list[Row]) -> tuple[Row, int]:
+    if not rows:
+        raise InputError("the file has only empty rows", "Check that it was saved", where=path)
+    at = _header_position(rows)
+    return (("", *rows[0]), 0) if at == 1 and _names_all_but_first(*rows) else (rows[at], at)
+
+
+def _check_widths(
+    path: Path, header: Row, rows: list[Row], numbers: list[int], delimiter: str
+) -> list[str]:
+    """Refuse a row that is too wide, and make a note of any that are too short."""
     lengths = np.fromiter(map(len, rows), dtype=int)
     for at in np.flatnonzero(lengths > _extent(header)):
         if _extent(rows[at]) > len(header):
@@ -51,17 +114,11 @@ def read(path: Path, text: str) -> Table:
                 where=f"{path}, row {numbers[at]}",
             )
     if len(short := np.flatnonzero(lengths < _extent(header))):
-        notes.append(
+        return [
             f"{path} has {len(short):,} short row(s), first row {numbers[short[0]]}; "
             "the cells lacking at the end were read as empty."
-        )
-    return Table(
-        path=path,
-        columns=_columns(header, rows, f"{path}, row {header_number}"),
-        place=lambda row: f"row {numbers[row]}",
-        header_assumed=True,
-        notes=tuple(notes),
-    )
+        ]
+    return []
 
 
 def _fit(sample: str, delimiter: str) -> tuple[int, int]:
@@ -71,28 +128,29 @@ def _fit(sample: str, delimiter: str) -> tuple[int, int]:
     return widths.total(), max(widths.values(), default=0)
 
 
-def _parse(path: Path, text: str, delimiter: str) -> list[Row]:
-    csv.field_size_limit(MAX_BYTES)
-    # A space after a closing quote is harmless, but a quote that never closes swallows rows.
-    text = (
-        re.sub(rf'(?<=[^"]") +(?=[{re.escape(delimiter)}\n])', "", text) if '" ' in text else text
+def _parse(path: Path, text: str, delimiter: str, before: int) -> list[Row]:
+    """Strictly, since a quote that never closes would swallow the rows after it."""
+    for spaces_after_quotes in (False, True):
+        if spaces_after_quotes:
+            text = re.sub(rf'(?<=[^"]") +(?=[{re.escape(delimiter)}\n])', "", text)
+        records: list[Row] = []
+        with suppress(csv.Error, ValueError):
+            rows = csv.reader(
+                io.StringIO(text),
+                delimiter=delimiter,
+                skipinitialspace=delimiter != " ",
+                strict=True,
+            )
+            records.extend(map(tuple, rows))
+            return records
+    unquoted = [tuple(line.split("\t")) for line in text.removesuffix("\n").split("\n")]
+    if delimiter == "\t" and len({len(row) for row in unquoted if _has_data(row)}) == 1:
+        return unquoted  # Much TSV is written with no quoting at all.
+    raise InputError(
+        "a quoted cell is not closed where it ends",
+        'Close it, and double any quote inside it ("")',
+        where=f"{path}, row {before + len(records) + 1}",
     )
-    records: list[Row] = []
-    try:
-        rows = csv.reader(
-            io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True
-        )
-        records.extend(map(tuple, rows))
-    except (csv.Error, ValueError):
-        unquoted = [tuple(line.split("\t")) for line in text.split("\n")]
-        if delimiter == "\t" and len({len(row) for row in unquoted if _has_data(row)}) == 1:
-            return unquoted  # Much TSV is written with no quoting at all.
-        raise InputError(
-            "a quoted cell is not closed where it ends",
-            'Close it, and double any quote inside it ("")',
-            where=f"{path}, row {len(records) + 1}",
-        ) from None
-    return records
 
 
 def _has_data(row: Row) -> bool:

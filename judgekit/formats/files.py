@@ -4,6 +4,9 @@ import codecs
 import os
 import re
 import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from judgekit.errors import InputError
@@ -26,33 +29,64 @@ def read_text(path: Path) -> str:
             raise InputError("the file is over the limit of 1 GiB", "Split it", where=path)
         raw = path.read_bytes()
     except OSError as error:
-        raise InputError(f"cannot be read ({_why(error)})", "Check the path", where=path) from None
+        raise _unreadable(path, error) from None
     text = _decode(raw)
     if text is None or "\0" in text:
-        raise InputError(
-            "this is not a text file", "Unpack it, or save it as CSV or JSON in UTF-8", where=path
-        )
+        raise _not_text(path)
     text = text.lstrip("\ufeff").rstrip("\x1a")
     if not text or text.isspace():
         raise InputError("the file is empty", "Check that it was saved", where=path)
     return re.sub(r"\r\r\n|\r\n?", "\n", text) if "\r" in text else text
 
 
+def read_lines(path: Path) -> Iterator[str]:
+    """The lines of `read_text`, without holding them all, and so with no limit on their number."""
+    try:
+        with path.open("rb") as file:
+            for encoding in _encodings(file.read(4)):
+                file.seek(0)
+                with suppress(UnicodeError):
+                    blocks = codecs.iterdecode(iter(partial(file.read, 1 << 16), b""), encoding)
+                    if not any("\0" in block for block in blocks):
+                        break
+            else:
+                raise _not_text(path)
+        with path.open(encoding=encoding) as lines:
+            yield lines.readline().lstrip("\ufeff")
+            yield from lines
+    except OSError as error:
+        raise _unreadable(path, error) from None
+
+
 def _decode(raw: bytes) -> str | None:
-    if raw.startswith(_NOT_TEXT):
-        return None
-    encodings = [name for mark, name in _MARKS.items() if raw.startswith(mark)][:1]
-    if not encodings and b"\0" in raw[:4]:
-        encodings = ["utf-16-be" if raw[0] == 0 else "utf-16-le"]
-    for encoding in encodings or ["utf-8", "cp1252"]:
-        try:
+    for encoding in _encodings(raw[:4]):
+        with suppress(UnicodeError):
             return raw.decode(encoding)
-        except UnicodeDecodeError:
-            continue
     return None
 
 
-def write_text(path: Path, text: str) -> None:
+def _encodings(start: bytes) -> list[str]:
+    """The ones to try, in order, for a file that starts with these bytes."""
+    if start.startswith(_NOT_TEXT):
+        return []
+    if marked := [name for mark, name in _MARKS.items() if start.startswith(mark)]:
+        return marked[:1]
+    if b"\0" in start:
+        return ["utf-16-be" if start[0] == 0 else "utf-16-le"]
+    return ["utf-8", "cp1252"]
+
+
+def _not_text(path: Path) -> InputError:
+    return InputError(
+        "this is not a text file", "Unpack it, or save it as CSV or JSON in UTF-8", where=path
+    )
+
+
+def _unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"cannot be read ({_why(error)})", "Check the path", where=path)
+
+
+def write_text(path: Path, text: str | Iterable[str]) -> None:
     """Write all of the text or none of it: a reader never sees half a file."""
     check_writable(path)
     path = path.resolve()
@@ -63,7 +97,7 @@ def write_text(path: Path, text: str) -> None:
             with draft.open("x", encoding="utf-8", errors="replace", newline="\n") as file:
                 if path.exists():
                     draft.chmod(path.stat().st_mode)
-                file.write(text)
+                file.writelines([text] if isinstance(text, str) else text)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)

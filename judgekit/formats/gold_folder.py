@@ -6,6 +6,7 @@ from pathlib import Path
 from judgekit.data.gold import LabelledBy
 from judgekit.data.scale import Kind
 from judgekit.errors import InputError
+from judgekit.formats import bundled
 from judgekit.formats.read import read
 from judgekit.formats.table import Table
 from judgekit.formats.tomlfile import Schema, read_toml
@@ -20,7 +21,8 @@ class Card(Schema):
     description: str = ""
 
 
-def read_gold_folder(folder: Path) -> tuple[Card, list[Table]]:
+def read_card(folder: Path) -> Card:
+    """A rubric that is not a bundled one comes back as a path from here."""
     if not (folder / "gold.toml").is_file():
         raise InputError(
             "this folder has no gold.toml, so it is not a gold set",
@@ -28,6 +30,13 @@ def read_gold_folder(folder: Path) -> tuple[Card, list[Table]]:
             where=folder,
         )
     card = read_toml(folder / "gold.toml", Card)
+    if card.rubric and card.rubric not in bundled.rubrics():
+        card.rubric = str(folder / card.rubric)
+    return card
+
+
+def read_gold_folder(folder: Path) -> tuple[Card, list[Table]]:
+    card = read_card(folder)
     described = [folder / "design.csv", *folder.glob("items.jsonl")]
     tables = [replace(read(path), holds_labels=False) for path in described]
     return card, [*tables, read(folder / "ratings.csv")]

@@ -3,7 +3,9 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,7 @@ def read(path: Path, text: str) -> Table:
     lines, values = zip(*_documents(path, text), strict=True)
     whole = values[0]
     if len(values) > 1 or (isinstance(whole, dict) and _is_row(whole)):
-        return _from_rows(path, list(values), lambda row: f"line {lines[row]}")
+        return _from_rows(path, list(values), partial(_line, lines))
     if isinstance(whole, dict):
         lists = [value for value in whole.values() if _is_list_of_rows(value)]
         if len(lists) != 1:
@@ -36,27 +38,49 @@ def read(path: Path, text: str) -> Table:
     return _from_rows(path, whole, lambda row: f"row {row + 1}")
 
 
-def _documents(path: Path, text: str) -> Iterator[tuple[int, Any]]:
+def is_lines(head: str) -> bool:
+    """Whether a file that starts like this has a whole object on each line."""
+    return bool(re.match(r"\s*\{.*\}[ \t]*\n\s*\{", head))
+
+
+def read_pieces(path: Path, lines: Iterator[str], size: int) -> Iterator[Table]:
+    """JSON Lines, about ``size`` characters at a time."""
+    piece, length, first = [], 0, 1
+    for line in chain(lines, [""]):
+        piece.append(line)
+        length += len(line)
+        if length >= size or not line:
+            if found := list(_documents(path, "".join(piece), first)):
+                numbers, rows = zip(*found, strict=True)
+                yield _from_rows(path, list(rows), partial(_line, numbers))
+            piece, length, first = [], 0, first + len(piece)
+
+
+def _line(numbers: Sequence[int], row: int) -> str:
+    return f"line {numbers[row]}"
+
+
+def _documents(path: Path, text: str, first: int = 1) -> Iterator[tuple[int, Any]]:
     """Each top-level value, with the line on which it starts."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
-    line, counted, end = 1, 0, 0
+    line, counted, end = first, 0, 0
     while (gap := _SPACE.match(text, end)) and (start := gap.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
+            line = first + min(error.lineno - 1, text.rstrip().count("\n"))
             raise InputError(
                 f"this is not valid JSON ({error.msg.lower().removesuffix(' at')})",
                 "Mend it, or check that the file is whole",
-                where=f"{path}, line {min(error.lineno, text.rstrip().count(chr(10)) + 1)}",
+                where=f"{path}, line {line}",
             ) from None
         except KeyError as error:
-            mentions = [m.start() for m in re.finditer(re.escape(json.dumps(error.args[0])), text)]
-            later = [at for at in mentions if at > start]
+            line += text.count("\n", start, max(text.find(json.dumps(error.args[0]), start), start))
             raise InputError(
                 f"the key {quote(error.args[0])} occurs twice in one object (a duplicate)",
                 "Keep one",
-                where=f"{path}, line {text.count(chr(10), 0, later[0]) + 1 if later else line}",
+                where=f"{path}, line {line}",
             ) from None
         except (RecursionError, ValueError):
             raise InputError(
@@ -92,7 +116,8 @@ def _from_rows(path: Path, rows: list[Any], place: Callable[[int], str]) -> Tabl
                 'Write it like {"item": 1, "ann": "yes"}',
                 where=f"{path}, {place(at)}",
             )
-        flat.append(dict(_flatten(row)))
+        plain_row = dict not in map(type, row.values()) and all(map(str.isidentifier, row))
+        flat.append(row if plain_row else dict(_flatten(row)))
     names = dict.fromkeys(name for row in flat for name in row)
     if len(names) > _MOST_COLUMNS:
         raise InputError(

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 
 from judgekit.data.ratings import Verdict
@@ -11,16 +10,28 @@ from judgekit.formats.files import write_text
 from judgekit.formats.table import Table
 
 FORMAT = 1
+_ALWAYS = Verdict._fields[: Verdict._fields.index("problem")]
+_ENCODER = json.JSONEncoder(allow_nan=False)
+
+
+def verdict_line(verdict: Verdict, *, show_text: bool = False) -> str:
+    row: dict[str, object] = dict(zip(_ALWAYS, verdict, strict=False))
+    for name in Verdict._fields[len(_ALWAYS) :]:
+        if (value := getattr(verdict, name)) is not None and (show_text or name != "reply"):
+            row[name] = value
+    row["format"] = FORMAT
+    return _ENCODER.encode(row) + "\n"
+
+
+def parse_line(line: str) -> Verdict:
+    """The inverse of `verdict_line`."""
+    row = json.loads(line)
+    del row["format"]
+    return Verdict(**row)
 
 
 def write_verdicts(path: Path, verdicts: Iterable[Verdict]) -> None:
-    lines = []
-    for verdict in verdicts:
-        row = asdict(verdict) | {"format": FORMAT}
-        if verdict.problem is None:
-            del row["problem"]
-        lines.append(json.dumps(row, ensure_ascii=False, allow_nan=False) + "\n")
-    write_text(path, "".join(lines))
+    write_text(path, map(verdict_line, verdicts))
 
 
 def holds_verdicts(table: Table) -> bool:

@@ -167,8 +167,19 @@ def _rater(
         items=items[kept],
         codes=codes[kept],
         scores=None if scores is None or np.isnan(scores).all() else scores,
+        reasons=_reasons([part.cells for part in parts])[kept] if recorded else None,
         fingerprints=_distinct(recorded, "fingerprint"),
         is_baseline=any(model.startswith("baseline/") for model in _distinct(recorded, "model")),
+    )
+
+
+def _reasons(parts: Sequence[Cells]) -> Texts:
+    blank = (np.full(len(cells.rows), "", dtype=object) for cells in parts)
+    return np.concatenate(
+        [
+            c.read("reason") if "reason" in c.table.columns else b
+            for c, b in zip(parts, blank, strict=True)
+        ]
     )
 
 

@@ -1,22 +1,43 @@
-"""Replies kept in SQLite as they arrive, so that a run which is cut short resumes.
+"""What has been asked and answered, in SQLite, so that no call is paid for twice.
 
-It holds hashes and numbers, and none of the items' text.
+Each row is committed as it arrives, and several processes may share the file. It holds no key and
+no prompt.
 """
 
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from platformdirs import user_data_path
 
 from judgekit.errors import JudgeError
-from judgekit.judge.backends.protocol import Reply
+from judgekit.judge.outcome import Outcome
 
 FORMAT = 1
+_TABLES = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS verdicts (
+    key TEXT PRIMARY KEY, model TEXT NOT NULL, made INTEGER NOT NULL,
+    label TEXT, score REAL, reason TEXT, model_version TEXT
+) WITHOUT ROWID;
+-- Failures are kept only until their run ends: a resumed run skips them, and the next one retries.
+CREATE TABLE IF NOT EXISTS failures (
+    run TEXT, key TEXT, model TEXT NOT NULL, status TEXT NOT NULL, outcome TEXT NOT NULL,
+    PRIMARY KEY (run, key)
+) WITHOUT ROWID;
+-- Batch jobs whose results are not yet collected. The id is null until the provider confirms it.
+CREATE TABLE IF NOT EXISTS jobs (
+    tag TEXT PRIMARY KEY, setup TEXT NOT NULL, model TEXT NOT NULL, id TEXT
+);
+CREATE TABLE IF NOT EXISTS batched (key TEXT PRIMARY KEY, tag TEXT NOT NULL) WITHOUT ROWID;
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
 
 
 def home() -> Path:
@@ -24,40 +45,136 @@ def home() -> Path:
     return Path(os.environ.get("JUDGEKIT_HOME") or user_data_path("judgekit")).expanduser()
 
 
+def location() -> Path:
+    return home() / "cache.sqlite"
+
+
 @dataclass(frozen=True, slots=True)
 class Cache:
     database: sqlite3.Connection
 
-    def get(self, key: str) -> Reply | None:
-        row = self.database.execute("SELECT reply FROM replies WHERE key = ?", [key]).fetchone()
-        return Reply(**json.loads(row[0])) if row else None
+    def verdict(self, key: str) -> Outcome | None:
+        query = "SELECT label, score, reason, model_version FROM verdicts WHERE key = ?"
+        row = self.database.execute(query, (key,)).fetchone()
+        return Outcome("ok", *row) if row else None
 
-    def put(self, key: str, reply: Reply) -> None:
-        row = key, json.dumps(asdict(reply))
-        self.database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", row)
+    def failure(self, run: str, key: str) -> Outcome | None:
+        query = "SELECT outcome FROM failures WHERE run = ? AND key = ?"
+        row = self.database.execute(query, (run, key)).fetchone()
+        return Outcome(**json.loads(row[0])) if row else None
+
+    def put(self, run: str, key: str, model: str, outcome: Outcome) -> Outcome:
+        """Store an outcome. If another process was first with a verdict, that one stands."""
+        if outcome.status != "ok":
+            failure = run, key, model, outcome.status, json.dumps(outcome._asdict())
+            self.database.execute("INSERT OR REPLACE INTO failures VALUES (?, ?, ?, ?, ?)", failure)
+            return outcome
+        row = (
+            key,
+            model,
+            int(time.time()),
+            outcome.label,
+            outcome.score,
+            outcome.reason,
+            outcome.model_version,
+        )
+        added = self.database.execute(
+            "INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?)", row
+        )
+        return outcome if added.rowcount else self.verdict(key) or outcome
+
+    def forget_failures(self, run: str, *, status: str | None = None) -> None:
+        query = "DELETE FROM failures WHERE run = ? AND status = coalesce(?, status)"
+        self.database.execute(query, (run, status))
+
+    def jobs(self, setup: str) -> dict[str, str | None]:
+        """The id of each uncollected job, by its tag."""
+        return dict(self.database.execute("SELECT tag, id FROM jobs WHERE setup = ?", (setup,)))
+
+    def is_batched(self, key: str) -> bool:
+        return bool(self.database.execute("SELECT 1 FROM batched WHERE key = ?", (key,)).fetchone())
+
+    def add_job(self, tag: str, setup: str, model: str, keys: Iterable[str]) -> None:
+        with self._transaction():
+            self.database.execute("INSERT INTO jobs VALUES (?, ?, ?, NULL)", (tag, setup, model))
+            self.database.executemany(
+                "INSERT INTO batched VALUES (?, ?)", ((key, tag) for key in keys)
+            )
+
+    def confirm_job(self, tag: str, job: str) -> None:
+        self.database.execute("UPDATE jobs SET id = ? WHERE tag = ?", (job, tag))
+
+    def drop_job(self, tag: str) -> None:
+        with self._transaction():
+            self.database.execute("DELETE FROM jobs WHERE tag = ?", (tag,))
+            self.database.execute("DELETE FROM batched WHERE tag = ?", (tag,))
+
+    def contents(self) -> tuple[list[tuple[str, int, int]], list[tuple[str, str | None]]]:
+        """Each model with its number of verdicts and the time of its last; and each open job."""
+        models = "SELECT model, count(*), max(made) FROM verdicts GROUP BY model ORDER BY model"
+        jobs = "SELECT model, id FROM jobs ORDER BY rowid"
+        return self.database.execute(models).fetchall(), self.database.execute(jobs).fetchall()
+
+    def clear(self, model: str | None, *, jobs: bool) -> int:
+        """Remove one model's rows, or all, and return the number of verdicts or jobs removed."""
+        self.database.execute("PRAGMA secure_delete = ON")
+        which = "WHERE model = coalesce(?, model)"
+        with self._transaction():
+            if jobs:
+                self.database.execute(
+                    f"DELETE FROM batched WHERE tag IN (SELECT tag FROM jobs {which})", (model,)
+                )
+            else:
+                self.database.execute(f"DELETE FROM failures {which}", (model,))
+            removed = self.database.execute(
+                f"DELETE FROM {'jobs' if jobs else 'verdicts'} {which}", (model,)
+            ).rowcount
+        self.database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
+        return removed
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self.database:
+            self.database.execute("BEGIN IMMEDIATE")
+            yield
 
 
 @contextmanager
 def open_cache() -> Iterator[Cache]:
-    path = home() / "cache.sqlite"
-    remedy = "Delete it, or set JUDGEKIT_HOME to another folder"
+    path, remedy = (
+        location(),
+        "Free some space, move it away, or set JUDGEKIT_HOME to another folder",
+    )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():  # Opening and closing one that is in use would drop SQLite's locks.
+            path.touch(0o600)
     except OSError as error:
         raise JudgeError(
             f"the cache cannot be made ({error.strerror})", remedy, where=path
         ) from None
     try:
         with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
-            if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
-                raise JudgeError("the cache is from a later judgekit", remedy, where=path)
-            database.executescript(
-                f"""
-                PRAGMA synchronous = NORMAL;
-                CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL);
-                PRAGMA user_version = {FORMAT};
-                """
-            )
+            version = database.execute("PRAGMA user_version").fetchone()[0]
+            if version > FORMAT:
+                raise JudgeError(
+                    "the cache is from a later judgekit", "Upgrade judgekit", where=path
+                )
+            if version < FORMAT:
+                _create(database)
+            database.execute("PRAGMA synchronous = NORMAL")
             yield Cache(database)
     except sqlite3.Error as error:
         raise JudgeError(f"the cache cannot be used ({error})", remedy, where=path) from None
+
+
+def _create(database: sqlite3.Connection) -> None:
+    for tries_left in reversed(range(100)):
+        try:  # Unlike other statements, this one does not wait for another process.
+            database.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError:
+            if not tries_left:
+                raise
+            time.sleep(0.05)
+    database.executescript(_TABLES)

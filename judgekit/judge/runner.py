@@ -1,58 +1,126 @@
-"""Putting items to a judge, and turning its replies into verdicts."""
+"""Putting a stream of items to a judge. Every command that judges goes through here."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+import asyncio
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
-import numpy as np
-
-from judgekit.data.judge import METHOD_VERSION, Judge, digest
-from judgekit.data.ratings import Verdict
-from judgekit.judge.backends.protocol import Backend, Reply, Request
+from judgekit.data.judge import Judge
+from judgekit.errors import InputError
+from judgekit.judge.backends import registry
+from judgekit.judge.backends.protocol import Backend, BatchBackend
+from judgekit.judge.batch import Batches
 from judgekit.judge.cache import open_cache
-from judgekit.judge.prompt import render
+from judgekit.judge.caller import Caller
+from judgekit.judge.ledger import Ledger
+from judgekit.judge.limits import Limits, Usage
+from judgekit.judge.outcome import Outcome
+from judgekit.judge.progress import meter
+from judgekit.judge.stream import Stream
+
+_OFFLINE = "it is not in the cache, and --offline makes no calls"
+_OUT_OF_CALLS = "--max-calls was reached; run again to go on"
+_NOT_IN_BATCH = "its batch ended without it; run again to submit what is left"
 
 
-def replies(judge: Judge, backend: Backend, items: Iterable[Mapping[str, str]]) -> Iterator[Reply]:
-    """A reply for each item's slots. Only a success is cached."""
-    rubric = judge.rubric
-    with open_cache() as cache:
-        for slots in items:
-            request = Request(rubric=rubric, slots=slots, prompt=render(rubric, slots))
-            asked = [request.prompt, rubric.scale.levels, [slots[slot] for slot in rubric.compare]]
-            key = digest([METHOD_VERSION, judge.model, backend.version, *asked])
-            if (reply := cache.get(key)) is None:
-                reply = backend.complete(request)
-                if reply.status == "ok":
-                    cache.put(key, reply)
-            yield _scored(judge, reply)
+class Items(Protocol):
+    """Each item's slots. It may be gone through more than once."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Mapping[str, str]]: ...
 
 
-def _scored(judge: Judge, reply: Reply) -> Reply:
-    """A model's score is its chance of the positive level, or on a graded scale its mean grade."""
-    scale = judge.rubric.scale
-    if reply.probabilities is None or scale.kind == "nominal":
-        return reply
-    rising = np.array(scale.values) * (1 if scale.values[0] < scale.values[-1] else -1)
-    return replace(reply, score=round(float(rising @ reply.probabilities), 6))
+@dataclass(slots=True)
+class Runner:
+    """Runs the judges of one command. ``name`` must be the same when the command is resumed."""
+
+    limits: Limits
+    name: str
+    usage: Usage = field(default_factory=Usage)
+
+    def check(self, judge: Judge, *, opening: bool = False) -> None:
+        """Refuse whatever can be known not to work, before any call is spent on any judge.
+
+        A model that runs here is opened, and so downloaded, only if ``opening``.
+        """
+        registry.check(judge)
+        if opening if registry.runs_here(judge.model) else not self.limits.offline:
+            _finish(self._try_opening(judge))
+
+    def run(self, judge: Judge, items: Items, emit: Callable[[Outcome], None]) -> None:
+        """Call ``emit`` with each item's outcome, in the items' order."""
+        _finish(self._run(judge, items, emit))
+
+    def close(self) -> None:
+        """Call once the results are safely written. Running it again then retries the failures."""
+        if not self.usage.unasked or self.limits.batch:
+            with open_cache() as cache:
+                cache.forget_failures(self.name)
+
+    async def _try_opening(self, judge: Judge) -> None:
+        backend = registry.open_backend(judge)
+        await _close(backend)
+        if self.limits.batch and not (
+            isinstance(backend, BatchBackend) or registry.runs_here(judge.model)
+        ):
+            raise InputError(
+                f"{judge.model} has no Batch API", "Use openai/ or gemini/, or leave out --batch"
+            )
+
+    async def _run(self, judge: Judge, items: Items, emit: Callable[[Outcome], None]) -> None:
+        # A baseline costs nothing, so it neither spends the budget nor waits its turn.
+        limits = Limits(offline=self.limits.offline) if judge.is_baseline else self.limits
+        usage = Usage() if judge.is_baseline else self.usage
+        replays = limits.offline and registry.is_hosted(judge.model)
+        backend = None if replays else registry.open_backend(judge)
+        caller = Caller(judge, backend, limits, usage) if backend and not limits.offline else None
+        unasked = _OFFLINE if limits.offline else _OUT_OF_CALLS
+        try:
+            with open_cache() as cache, meter(judge.model, len(items), usage) as progress:
+                ledger = Ledger(
+                    judge, cache, version=getattr(backend, "version", None), run=self.name
+                )
+                submitted = 0
+                if caller and limits.batch and isinstance(backend, BatchBackend):
+                    submitted = await Batches(ledger, caller).fill(items)
+                    caller, unasked = None, _NOT_IN_BATCH if caller.calls_left > 0 else unasked
+
+                def deliver(outcome: Outcome) -> None:
+                    emit(outcome)
+                    progress.advance(failed=outcome.status != "ok")
+
+                concurrency = 1 if registry.runs_here(judge.model) else limits.concurrency
+                stream = Stream(ledger, caller, unasked, concurrency, deliver)
+                await stream.run(items)
+                usage.cached += max(stream.cached - submitted, 0)
+                self.usage.unasked += stream.unasked
+        finally:
+            await _close(backend)
 
 
-def verdict(judge: Judge, item: str, reply: Reply, *, version: str) -> Verdict:
-    """The level that the score earns under the judge's thresholds, else the likeliest one."""
-    label = None
-    if reply.status == "ok":
-        if judge.thresholds is not None and reply.score is not None:
-            code = np.searchsorted(judge.thresholds, reply.score, side="right")
-        else:
-            assert reply.probabilities, "a bare score needs thresholds"
-            code = np.argmax(reply.probabilities)
-        label = judge.rubric.scale.levels[code]
-    return Verdict(
-        item=item,
-        label=label,
-        status=reply.status,
-        score=reply.score,
-        fingerprint=judge.fingerprint,
-        model=judge.model,
-        model_version=version,
-        problem=reply.problem,
-    )
+async def _close(backend: Backend | None) -> None:
+    if close := getattr(backend, "aclose", None):
+        await close()
+
+
+def _finish(work: Coroutine[Any, Any, None]) -> None:
+    """Run to the end: in a thread of its own where a loop is running already, as in a notebook."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        loop = asyncio.new_event_loop()
+        task = loop.create_task(work)
+        try:
+            with ThreadPoolExecutor(1) as thread:
+                try:
+                    return thread.submit(loop.run_until_complete, task).result()
+                except KeyboardInterrupt:
+                    loop.call_soon_threadsafe(task.cancel)
+                    raise
+        finally:
+            loop.close()
+    asyncio.run(work)

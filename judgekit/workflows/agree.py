@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from judgekit.intake.load import Loaded
+from judgekit.judge.limits import Limits
+from judgekit.workflows.agreement import Agreement
 from judgekit.workflows.analysis.analyse import analyse, analyse_slices
 from judgekit.workflows.inputs import Data, JudgeSource, resolve
 from judgekit.workflows.options import Options, Settings
-from judgekit.workflows.result import Agreement
 from judgekit.workflows.telling.cautions import cautions
 
 
@@ -30,15 +31,14 @@ def agree(
     settings = Settings.of(options)
     inputs = resolve(data, judges, settings.reading)
     if inputs.to_run:
-        from judgekit.workflows.judging import run_judges
+        from judgekit.workflows.judging import Judging
 
-        loaded, runs = run_judges(inputs, settings)
-        return report(loaded, settings, runs)
+        return report(*Judging(inputs, settings, Limits()).run(), settings=settings)
     loaded = inputs.load()
-    return report(loaded.take(loaded.in_split(settings.reading.split)), settings, {})
+    return report(loaded.take(loaded.in_split(settings.reading.split)), {}, settings=settings)
 
 
-def report(loaded: Loaded, settings: Settings, runs: dict[str, dict[str, Any]]) -> Agreement:
+def report(loaded: Loaded, runs: dict[str, dict[str, Any]], *, settings: Settings) -> Agreement:
     gold, by = loaded.gold, settings.reading.by
     if loaded.positive:
         gold = replace(gold, ratings=gold.ratings.binary(loaded.positive))

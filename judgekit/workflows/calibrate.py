@@ -1,36 +1,37 @@
 """``calibrate``: run judges over a gold set, then `agree`."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
-from judgekit.data.judge import Judge
-from judgekit.data.rubric import Rubric
-from judgekit.errors import InputError, listing
-from judgekit.formats import bundled
+from judgekit.errors import InputError
 from judgekit.formats.files import check_writable
-from judgekit.formats.rubric_file import read_rubric
 from judgekit.workflows.agree import agree, report
 from judgekit.workflows.inputs import Data, JudgeSource, resolve
-from judgekit.workflows.judging import run_judges
-from judgekit.workflows.options import Options, Settings, several
-from judgekit.workflows.result import Agreement
+from judgekit.workflows.judges import RubricSource, Running, RunOptions, from_models
+from judgekit.workflows.judging import Judging
+from judgekit.workflows.options import Options, Settings
+from judgekit.workflows.result import Result
+
+
+class CalibrateOptions(Options, RunOptions, total=False):
+    """The keywords of `agree`, and those for running a judge."""
 
 
 def calibrate(
     data: Data,
     *,
-    rubric: str | os.PathLike[str] | Rubric | None = None,
+    rubric: RubricSource = None,
     models: str | Sequence[str] = (),
     judges: JudgeSource | Sequence[JudgeSource] = (),
-    map: Mapping[str, str] | None = None,
+    panel: bool = False,
     fit_threshold: bool = False,
     save: str | os.PathLike[str] | None = None,
     verdicts: str | os.PathLike[str] | None = None,
-    **options: Unpack[Options],
-) -> Agreement:
+    dry_run: bool = False,
+    **options: Unpack[CalibrateOptions],
+) -> Result:
     """Run each of ``models`` with ``rubric``, and each of ``judges``, and report as `agree` does.
 
     The keywords are the flags of ``judgekit calibrate``. A gold folder's own rubric is the
@@ -40,29 +41,23 @@ def calibrate(
     >>> result.to_dict()["judges"]["baseline/overlap"]["decision"]
     'fail'
     """
-    settings = Settings.of(options)
+    of_table: Any = {
+        key: value for key, value in options.items() if key in Options.__optional_keys__
+    }
+    settings = Settings.of(of_table)
+    running = Running.of({key: value for key, value in options.items() if key not in of_table})
     inputs = resolve(data, judges, settings.reading)
-    if rubric and not models:
-        raise InputError(
-            "a rubric was given with no model to answer it", "Add --model, such as baseline/overlap"
-        )
-    for name, judge in inputs.to_run.items() if map else ():
-        inputs.to_run[name] = replace(judge, mapping={**judge.mapping, **(map or {})})
-    if models:
-        if not (rubric := rubric or inputs.rubric):
-            raise InputError(
-                "a model needs a rubric",
-                f"Pass --rubric with a file, or one of: {listing(bundled.rubrics())}",
-            )
-        rubric = rubric if isinstance(rubric, Rubric) else read_rubric(rubric)
-        for model in several(models):
-            inputs.add_runnable(model, Judge(rubric=rubric, model=model, mapping=map or {}))
+    for judge in from_models(models, rubric, inputs.rubric):
+        inputs.add_runnable(judge.model, judge)
+    inputs.to_run = {name: running.applied(judge) for name, judge in inputs.to_run.items()}
     if not inputs.to_run:
-        if not judges or save or verdicts or fit_threshold:
+        if not judges or save or verdicts or fit_threshold or dry_run or panel:
             raise InputError(
                 "there is no judge to run", "Pass --model, or --judge with a judge file"
             )
-        return agree(data, judges=judges, **options)
+        return agree(data, judges=judges, **of_table)
+    if panel and len(inputs.to_run) < 2:
+        raise InputError("a panel needs two or more judges to run", "Repeat --model")
     if save:
         if len(inputs.to_run) > 1 or Path(save).suffix != ".toml":
             raise InputError(
@@ -71,11 +66,11 @@ def calibrate(
         check_writable(Path(save))
     if verdicts:
         check_writable(Path(verdicts) / "verdicts.jsonl")
-    loaded, runs = run_judges(
-        inputs,
-        settings,
-        fit=fit_threshold,
-        save=Path(save) if save else None,
-        verdicts=Path(verdicts) if verdicts else None,
+    judging = Judging(
+        inputs, settings, running.limits, fit=fit_threshold, save=Path(save) if save else None
     )
-    return report(loaded, settings, runs)
+    if dry_run:
+        return judging.preview()
+    return report(
+        *judging.run(verdicts=Path(verdicts) if verdicts else None, panel=panel), settings=settings
+    )

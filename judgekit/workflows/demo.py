@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
@@ -10,11 +10,13 @@ from judgekit.data.judge import Judge
 from judgekit.errors import JudgeError
 from judgekit.formats import bundled
 from judgekit.formats.rubric_file import read_rubric
-from judgekit.judge.backends import registry
+from judgekit.judge.runner import Runner
 from judgekit.report.blocks import Block, Note, Section, Title
 from judgekit.workflows.agree import agree
+from judgekit.workflows.agreement import Agreement
 from judgekit.workflows.calibrate import calibrate
-from judgekit.workflows.result import FORMAT, Agreement, Result
+from judgekit.workflows.judges import Running, RunOptions
+from judgekit.workflows.result import FORMAT, Result
 
 _GOLD = ("natural-integration", "content-match")
 _BASELINES = ("baseline/overlap", "baseline/similarity")
@@ -33,6 +35,10 @@ class Demo(Result):
     parts: Mapping[str, Agreement]
     #: Why each model that could not be run was left out.
     left_out: Mapping[str, str]
+
+    @property
+    def next_step(self) -> str:
+        return "run judgekit agree on a table of your own labels"
 
     @property
     def broken(self) -> bool:
@@ -62,15 +68,18 @@ class Demo(Result):
 
 
 def demo(
-    *, models: Sequence[str] = (), confidence: float | None = None, seed: int | None = None
+    *,
+    models: Sequence[str] = (),
+    confidence: float | None = None,
+    seed: int | None = None,
+    **flags: Unpack[RunOptions],
 ) -> Demo:
     options: Any = {"confidence": confidence, "seed": seed}
-    for model in models:
-        registry.check(Judge(rubric=read_rubric(_GOLD[0]), model=model))
-    usable, left_out = [], {}
+    running, usable, left_out = Running.of(flags), [], {}
     for model in dict.fromkeys([*_BASELINES, *models]):
+        judge = running.applied(Judge(rubric=read_rubric(_GOLD[0]), model=model))
         try:
-            registry.open_backend(model)
+            Runner(running.limits, "demo").check(judge, opening=True)
             usable.append(model)
         except JudgeError as error:
             left_out[model] = str(error)
@@ -78,7 +87,8 @@ def demo(
     for name in _GOLD:
         folder = bundled.gold_sets()[name]
         recorded = sorted(folder.glob("verdicts/*.jsonl"))
-        result = calibrate(folder, models=usable, judges=recorded, **options)
+        result = calibrate(folder, models=usable, judges=recorded, **options, **flags)
+        assert isinstance(result, Agreement)
         said = [f"The verdicts of {path.stem} are recorded." for path in recorded]
         parts[name] = replace(result, notes=[*said, *result.notes])
     parts["MemUse pilot"] = replace(pilot(**options), notes=[_CREDIT])

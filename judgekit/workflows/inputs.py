@@ -89,7 +89,7 @@ def resolve(data: Data, judges: JudgeSource | Sequence[JudgeSource], reading: Re
             inputs.tables.append(read(source))
         elif not isinstance(source, str | os.PathLike):
             raise InputError("the data is not a path or a DataFrame", "Put it in a DataFrame")
-        elif (path := _locate(source)).is_dir():
+        elif (path := locate(source)).is_dir():
             _add_gold_folder(inputs, path)
         elif path.resolve() not in paths:
             paths[path.resolve()] = read(path)
@@ -122,7 +122,7 @@ def resolve(data: Data, judges: JudgeSource | Sequence[JudgeSource], reading: Re
     return inputs
 
 
-def _locate(source: str | os.PathLike[str]) -> Path:
+def locate(source: str | os.PathLike[str]) -> Path:
     if os.path.exists(source):
         return Path(source)
     if str(source) in bundled.gold_sets():
@@ -143,10 +143,7 @@ def _add_gold_folder(inputs: Inputs, folder: Path) -> None:
     inputs.tables += tables
     inputs.inclusion = design.find("inclusion")
     inputs.recorded |= {path.stem: path for path in sorted(folder.glob("verdicts/*.jsonl"))}
-    if card.rubric:
-        inputs.rubric = (
-            card.rubric if card.rubric in bundled.rubrics() else str(folder / card.rubric)
-        )
+    inputs.rubric = card.rubric
     if card.synthetic:
         inputs.notes.append(f"The items of {folder.resolve().name} are synthetic.")
     inputs.reading = replace(

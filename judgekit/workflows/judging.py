@@ -1,94 +1,167 @@
 """Adding to a gold set the verdicts of the judges that have to be run."""
 
+import os
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from judgekit.data.arrays import Texts
-from judgekit.data.judge import Fitted, Judge
+from judgekit.data.judge import Fitted, digest
+from judgekit.data.ratings import Verdict
 from judgekit.errors import InputError, quote
 from judgekit.formats.judge_file import write_judge
 from judgekit.formats.verdicts import write_verdicts
 from judgekit.intake.load import Loaded
 from judgekit.judge.backends import registry
+from judgekit.judge.limits import Limits
+from judgekit.judge.outcome import panel_verdict
+from judgekit.judge.progress import say
+from judgekit.judge.runner import Runner
 from judgekit.workflows import holdout
 from judgekit.workflows.inputs import Inputs
 from judgekit.workflows.options import Settings
+from judgekit.workflows.preview import Preview, preview
 from judgekit.workflows.run import Run, as_rater
+from judgekit.workflows.tally import Tally, spent
+from judgekit.workflows.telling.phrases import cell
 
 
-def run_judges(
-    inputs: Inputs,
-    settings: Settings,
-    *,
-    fit: bool = False,
-    save: Path | None = None,
-    verdicts: Path | None = None,
-) -> tuple[Loaded, dict[str, dict[str, Any]]]:
-    """The items that all judges are evaluated on, with their verdicts; and a record of each run."""
-    judges, loaded = inputs.to_run, _load_for_running(inputs, fit=fit)
-    gold, slots = loaded.gold, {name: _slots(loaded, judge) for name, judge in judges.items()}
-    fixed = {
-        name: judge
-        for name, judge in judges.items()
-        if not (fit or (judge.is_baseline and judge.thresholds is None))
-    }
-    evaluated, notes = holdout.unseen_items(loaded, fixed)
-    evaluated &= loaded.in_split(settings.reading.split)
-    if not evaluated.any():
-        raise InputError(
-            "every item is from someone on whom the judge was fitted", "Evaluate it on other people"
-        )
-    folds, fitting = [], np.zeros_like(evaluated)
-    if len(fixed) < len(judges):
-        folds = holdout.plan_folds(loaded, evaluated, settings, saving=save is not None)
-        evaluated = np.logical_or.reduce([fold.held_out for fold in folds])
-        fitting = np.logical_or.reduce([fold.fit for fold in folds])
-        notes.append(holdout.describe(folds, loaded))
+class Judging:
+    """Making one finds whatever would stop the calibration, before any call is spent."""
 
-    raters, records = dict(gold.ratings.raters), dict[str, dict[str, Any]]()
-    for name, judge in judges.items():
-        if name in fixed:
-            run = Run.of(gold, judge, slots[name], evaluated)
-            stages = [(run, evaluated)]
-        else:
-            run = Run.of(gold, judge, slots[name], evaluated | fitting)
-            stages = [(run.fitted_on(fold.fit), fold.held_out) for fold in folds]
-            people = tuple(sorted(set(loaded.people()[fitting])))
-            fitted = Fitted(column=loaded.person_column, people=people)
-            judge = replace(run.fitted_on(fitting).judge, fitted=fitted)
-        found = dict(sorted(v for stage, items in stages for v in stage.verdicts(items).items()))
-        raters[name] = as_rater(judge, found)
-        records[name] = {
-            "model": judge.model,
-            "model_version": run.version,
-            "rubric": judge.rubric.name,
-            "thresholds": [stage.judge.thresholds for stage, _ in stages if judge.thresholds],
+    def __init__(
+        self,
+        inputs: Inputs,
+        settings: Settings,
+        limits: Limits,
+        *,
+        fit: bool = False,
+        save: Path | None = None,
+    ) -> None:
+        clip = settings.reading.off_scale == "clip"
+        self._judges = {
+            name: registry.with_address(
+                replace(judge, clip=True) if clip and not registry.runs_here(judge.model) else judge
+            )
+            for name, judge in inputs.to_run.items()
         }
-        if failed := next((verdict for verdict in found.values() if verdict.problem), None):
-            notes.append(f"{name} first failed on item {quote(failed.item)}: {failed.problem}.")
-        if verdicts:
-            stem = re.sub(r"[^\w.]+", "-", name).strip("-.")
-            write_verdicts(verdicts / f"{stem}.jsonl", found.values())
-        if save:
-            write_judge(save, judge)
-            notes.append(f"Saved the judge to {save}.")
+        self._settings, self._save = settings, save
+        sources = [os.path.realpath(table.path) for table in inputs.tables]
+        self._runner = Runner(limits, digest(["calibrate", sources]))
+        self._loaded = loaded = _load(inputs, fit=fit)
+        self._fixed = {
+            name: judge
+            for name, judge in self._judges.items()
+            if not (fit or (judge.is_baseline and judge.thresholds is None))
+        }
+        self._evaluated, self._notes = holdout.unseen_items(loaded, self._fixed)
+        self._evaluated &= loaded.in_split(settings.reading.split)
+        if not self._evaluated.any():
+            raise InputError(
+                "every item is from someone on whom the judge was fitted",
+                "Evaluate it on other people",
+            )
+        self._folds, self._fitting = [], np.zeros_like(self._evaluated)
+        if len(self._fixed) < len(self._judges):
+            self._folds = holdout.plan_folds(
+                loaded, self._evaluated, settings, saving=save is not None
+            )
+            self._evaluated = np.logical_or.reduce([fold.held_out for fold in self._folds])
+            self._fitting = np.logical_or.reduce([fold.fit for fold in self._folds])
+            self._notes.append(holdout.describe(self._folds, loaded))
+        columns = (column for judge in self._judges.values() for column in judge.columns.values())
+        self._texts = {column: loaded.column(column, "the judge", text=True) for column in columns}
 
-    shown = {
-        col: slots[name][slot] for name, j in judges.items() for slot, col in j.columns.items()
-    }
-    gold = replace(
-        gold, ratings=replace(gold.ratings, raters=raters), columns=shown | {**gold.columns}
-    )
-    loaded = replace(loaded, gold=gold, text=tuple(shown), notes=[*notes, *loaded.notes])
-    return loaded.take(evaluated), records
+    def preview(self) -> Preview:
+        work = {name: (judge, self._items(name).values()) for name, judge in self._judges.items()}
+        return preview(self._runner, work)
+
+    def run(
+        self, *, verdicts: Path | None = None, panel: bool = False
+    ) -> tuple[Loaded, dict[str, dict[str, Any]]]:
+        """The items that the judges are evaluated on, with their verdicts; and their records."""
+        for judge in self._judges.values():
+            self._runner.check(judge)
+        loaded, gold = self._loaded, self._loaded.gold
+        found, records, warnings = dict[str, dict[int, Verdict]](), dict[str, dict[str, Any]](), []
+        for name in self._judges:
+            found[name], records[name] = self._judge(name)
+        if panel:
+            members = dict(found)
+            found["panel"] = {
+                at: panel_verdict(gold.ratings.scale, {name: members[name][at] for name in members})
+                for at in np.flatnonzero(self._evaluated).tolist()
+            }
+            records["panel"] = {"members": list(members)}
+        for name, each in found.items():
+            warnings += self._add_up(name, each, records[name])
+            if verdicts:
+                stem = re.sub(r"[^\w.]+", "-", name).strip("-.")
+                write_verdicts(verdicts / f"{stem}.jsonl", each.values())
+        self._runner.close()
+
+        if self._runner.usage.input_tokens:
+            # Not in the report, which is the same whether or not the cache was used.
+            say(spent(self._runner.usage, self._runner.limits))
+        raters = {
+            **gold.ratings.raters,
+            **{name: as_rater(gold.ratings.scale, each) for name, each in found.items()},
+        }
+        gold = replace(
+            gold,
+            ratings=replace(gold.ratings, raters=raters),
+            columns={**self._texts, **gold.columns},
+        )
+        notes, warnings = [*self._notes, *loaded.notes], [*warnings, *loaded.warnings]
+        loaded = replace(loaded, gold=gold, text=tuple(self._texts), notes=notes, warnings=warnings)
+        return loaded.take(self._evaluated), records
+
+    def _items(self, name: str) -> dict[int, dict[str, str]]:
+        columns = self._judges[name].columns
+        wanted = self._evaluated if name in self._fixed else self._evaluated | self._fitting
+        return {
+            at: {slot: self._texts[column][at] for slot, column in columns.items()}
+            for at in np.flatnonzero(wanted).tolist()
+        }
+
+    def _judge(self, name: str) -> tuple[dict[int, Verdict], dict[str, Any]]:
+        judge, loaded = self._judges[name], self._loaded
+        run = Run.of(self._runner, loaded.gold, judge, self._items(name))
+        stages = [(run, self._evaluated)]
+        if name not in self._fixed:
+            stages = [(run.fitted_on(fold.fit), fold.held_out) for fold in self._folds]
+            people = tuple(sorted(set(loaded.people()[self._fitting])))
+            fitted = Fitted(column=loaded.person_column, people=people)
+            judge = replace(run.fitted_on(self._fitting).judge, fitted=fitted)
+        if self._save:
+            write_judge(self._save, judge)
+            self._notes.append(f"Saved the judge to {self._save}.")
+        found = dict(sorted(v for stage, items in stages for v in stage.verdicts(items).items()))
+        thresholds = [stage.judge.thresholds for stage, _ in stages if judge.thresholds]
+        return found, {"model": judge.model, "rubric": judge.rubric.name, "thresholds": thresholds}
+
+    def _add_up(
+        self, name: str, verdicts: Mapping[int, Verdict], record: dict[str, Any]
+    ) -> list[str]:
+        """Add to a judge's record, and return its problems."""
+        gold, precision = self._loaded.gold, self._settings.precision
+        tally = Tally(gold.ratings.scale)
+        for verdict in verdicts.values():
+            tally.add(verdict)
+        record["model_versions"] = list(tally.versions)
+        design = gold.design.domain(self._evaluated)
+        if agreement := tally.self_agreement(
+            design, confidence=precision.confidence, seed=precision.seed
+        ):
+            record["self_agreement"] = agreement
+            self._notes.insert(0, f"Self-agreement of {name}: {cell(agreement, 'share')}.")
+        return tally.problems(name)
 
 
-def _load_for_running(inputs: Inputs, *, fit: bool) -> Loaded:
-    """Whatever would stop the calibration is found before any model is loaded."""
+def _load(inputs: Inputs, *, fit: bool) -> Loaded:
     for judge in inputs.to_run.values():
         registry.check(judge)
         if fit and judge.rubric.scale.kind == "nominal":
@@ -99,7 +172,3 @@ def _load_for_running(inputs: Inputs, *, fit: bool) -> Loaded:
     for name in inputs.to_run.keys() & loaded.gold.ratings.raters.keys():
         raise InputError(f"the data already has a rater {quote(name)}", "Rename the judge file")
     return loaded
-
-
-def _slots(loaded: Loaded, judge: Judge) -> dict[str, Texts]:
-    return {slot: loaded.column(col, "the judge", text=True) for slot, col in judge.columns.items()}

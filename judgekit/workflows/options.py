@@ -61,7 +61,7 @@ class Settings:
             raise TypeError(f"unexpected keyword argument {name!r}")
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
         for key in given.keys() & {"item", "raters", "levels", "positive"}:
-            given[key] = _names(given[key])
+            given[key] = names_in(given[key])
 
         for key in given.keys() & {"cluster", "stratum", "weight", "by", "adjudicated"}:
             if len(names := several(given[key])) != 1:
@@ -74,7 +74,7 @@ class Settings:
         return Settings(part(Reading), part(Criteria), part(Precision), given.get("verify", False))
 
 
-def _names(value: Any) -> tuple[str, ...]:
+def names_in(value: Any) -> tuple[str, ...]:
     if isinstance(value, str):  # As CSV, so that a name with a comma can go in double quotes.
         value = next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), [])
     elif not isinstance(value, Iterable):

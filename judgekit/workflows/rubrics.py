@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from judgekit.data.judge import Judge
 from judgekit.errors import InputError, listing
 from judgekit.formats import bundled
 from judgekit.formats.files import read_text, write_text
 from judgekit.formats.rubric_file import TEMPLATE, locate, read_rubric
-from judgekit.judge.prompt import render
+from judgekit.judge.prompt import Prompter
 from judgekit.report.blocks import Block, Note, Table, Title
 
 
@@ -20,7 +21,8 @@ def show(name: str) -> list[Block]:
     """The rubric as a model reads it."""
     rubric = read_rubric(name)
     about = f"{rubric.scale.kind} ({listing(rubric.scale.levels)}); slots {listing(rubric.slots)}"
-    prompt = render(rubric, {slot: f"<{slot}>" for slot in rubric.slots})
+    prompter = Prompter(Judge(rubric=rubric, model=""))
+    _, prompt = prompter.render({slot: f"<{slot}>" for slot in rubric.slots})
     return [Title(rubric.name, about), Note(prompt, "verbatim")]
 
 

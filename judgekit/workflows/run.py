@@ -4,54 +4,44 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import track
 
 from judgekit.agreement.panel import Labels, Panel
 from judgekit.agreement.scores import fit_thresholds
-from judgekit.data.arrays import Mask, Texts
+from judgekit.data.arrays import Mask
 from judgekit.data.gold import Gold
 from judgekit.data.judge import Judge
 from judgekit.data.ratings import Rater, Verdict, failure_code
+from judgekit.data.scale import Scale
 from judgekit.errors import JudgeError
-from judgekit.judge import runner
-from judgekit.judge.backends.protocol import Reply
-from judgekit.judge.backends.registry import open_backend
+from judgekit.formats.table import texts
+from judgekit.judge.outcome import Outcome, verdict
+from judgekit.judge.runner import Runner
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Run:
     gold: Gold
     judge: Judge
-    version: str
     #: By the position of their items in the gold set.
-    replies: Mapping[int, Reply]
+    outcomes: Mapping[int, Outcome]
 
     @staticmethod
-    def of(gold: Gold, judge: Judge, slots: Mapping[str, Texts], items: Mask) -> "Run":
-        backend, positions = open_backend(judge.model), np.flatnonzero(items).tolist()
-        texts = ({slot: slots[slot][at] for slot in slots} for at in positions)
-        console = Console(stderr=True)
-        replies = track(
-            runner.replies(judge, backend, texts),
-            escape(judge.model),
-            len(positions),
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
-        )
-        return Run(gold, judge, backend.version, dict(zip(positions, replies, strict=True)))
+    def of(
+        runner: Runner, gold: Gold, judge: Judge, items: Mapping[int, Mapping[str, str]]
+    ) -> "Run":
+        outcomes: list[Outcome] = []
+        runner.run(judge, items.values(), outcomes.append)
+        return Run(gold, judge, dict(zip(items, outcomes, strict=True)))
 
     def fitted_on(self, items: Mask) -> "Run":
         """The run with the thresholds that give these items the reference's rates."""
         scores = np.full(len(items), np.nan)
-        scores[list(self.replies)] = [reply.score for reply in self.replies.values()]
+        scores[list(self.outcomes)] = [outcome.score for outcome in self.outcomes.values()]
         usable = items & ~np.isnan(scores) & self.gold.ratings.rated_by("reference")
         if not usable.any():
             raise JudgeError(
                 f"{self.judge.model} scored no item that its threshold could be fitted on",
-                "Run it without --fit-threshold to see why",
+                "If it gives no probabilities, leave out --fit-threshold or add --repeats",
             )
         part = self.gold.take(usable)
         raters = part.ratings.having("reference").values()
@@ -65,14 +55,12 @@ class Run:
 
     def verdicts(self, items: Mask) -> dict[int, Verdict]:
         ids = self.gold.ratings.items
-        return {
-            at: runner.verdict(self.judge, ids[at], self.replies[at], version=self.version)
-            for at in np.flatnonzero(items).tolist()
-        }
+        positions = np.flatnonzero(items).tolist()
+        return {at: verdict(self.judge, ids[at], self.outcomes[at]) for at in positions}
 
 
-def as_rater(judge: Judge, verdicts: Mapping[int, Verdict]) -> Rater:
-    levels, found = judge.rubric.scale.levels, verdicts.values()
+def as_rater(scale: Scale, verdicts: Mapping[int, Verdict]) -> Rater:
+    levels, found = scale.levels, verdicts.values()
     codes = [failure_code(v.status) if v.label is None else levels.index(v.label) for v in found]
     scores = np.array([verdict.score for verdict in found], dtype=float)
     return Rater(
@@ -81,5 +69,6 @@ def as_rater(judge: Judge, verdicts: Mapping[int, Verdict]) -> Rater:
         codes=np.array(codes),
         scores=None if np.isnan(scores).all() else scores,
         fingerprints=tuple(dict.fromkeys(verdict.fingerprint for verdict in found)),
-        is_baseline=judge.is_baseline,
+        is_baseline=all(verdict.model.startswith("baseline/") for verdict in found),
+        reasons=texts(v.reason or "" for v in found) if any(v.reason for v in found) else None,
     )

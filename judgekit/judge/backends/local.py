@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from judgekit.data.judge import digest
+from judgekit.data.judge import Judge, digest
 from judgekit.errors import JudgeError
 from judgekit.judge.backends import hub
+from judgekit.judge.backends.faults import too_long
 from judgekit.judge.backends.protocol import Reply, Request
 
 #: For models such as T5, whose positions are relative and so have no limit of their own.
@@ -25,7 +26,8 @@ Tokens = tuple[int, ...]
 
 
 class Local:
-    def __init__(self, name: str) -> None:
+    def __init__(self, judge: Judge) -> None:
+        name, self._levels = judge.model.removeprefix("local/"), judge.rubric.scale.levels
         if not (find_spec("torch") and find_spec("transformers")):
             raise JudgeError(
                 "local models need torch and transformers",
@@ -44,20 +46,17 @@ class Local:
         else:
             self.version = hub.fetch(name, "config.json").parent.name
 
-    def complete(self, request: Request) -> Reply:
+    async def complete(self, request: Request) -> Reply:
         _, model = self._parts
-        prompt = self._encode(request.prompt)
-        answers = self._answers(request.rubric.scale.levels)
+        prompt = self._encode("\n\n".join(filter(None, (request.system, request.prompt))))
+        answers = self._answers(self._levels)
         limit = getattr(model.config.get_text_config(), "max_position_embeddings", _DEFAULT_CONTEXT)
         if (needed := len(prompt) + max(len(a) for level in answers for a in level)) > limit:
-            problem = f"the prompt takes {needed:,} tokens, and the model has room for {limit:,}"
-            return Reply(status="error", problem=problem)
+            return too_long(f"it takes {needed:,} tokens, and there is room for {limit:,}")
         next_token = cache(self._predictor(prompt))
         mass = np.array([sum(_chance(a, next_token) for a in level) for level in answers])
         if not mass.sum() >= _LEAST_MASS:
-            return Reply(
-                status="unparsable", problem="the model gives the levels almost no probability"
-            )
+            return Reply(problem="the model gives the levels almost no probability")
         return Reply(probabilities=(mass / mass.sum()).round(6).tolist())
 
     def _encode(self, prompt: str) -> list[int]:

@@ -5,6 +5,7 @@ import unicodedata
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
+from judgekit.data.judge import Judge
 from judgekit.judge.backends.protocol import Reply, Request
 
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
@@ -15,9 +16,12 @@ _WORD = re.compile(rf"[{_UNSPACED}]|\d+|[^\W\d_{_UNSPACED}]{{2,}}")
 class Overlap:
     version = "dice-1"
 
-    def complete(self, request: Request) -> Reply:
+    def __init__(self, judge: Judge) -> None:
+        self._compare = judge.rubric.compare
+
+    async def complete(self, request: Request) -> Reply:
         """Dice's coefficient of the two sets of words."""
-        a, b = (_words(request.slots[slot]) for slot in request.rubric.compare)
+        a, b = (_words(request.slots[slot]) for slot in self._compare)
         return Reply(score=2 * len(a & b) / max(len(a) + len(b), 1))
 
 

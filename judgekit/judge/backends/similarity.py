@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from judgekit.data.arrays import Floats
+from judgekit.data.judge import Judge
 from judgekit.errors import JudgeError
 from judgekit.judge.backends import hub
 from judgekit.judge.backends.protocol import Reply, Request
@@ -16,13 +17,14 @@ _WINDOW = 254  # With its two markers, the 256 tokens that the model is meant fo
 
 
 class Similarity:
-    def __init__(self) -> None:
+    def __init__(self, judge: Judge) -> None:
+        self._compare = judge.rubric.compare
         self._vocabulary = hub.fetch(_REPOSITORY, "tokenizer.json")
         self.version = self._vocabulary.parent.name
         self._weights = hub.fetch(_REPOSITORY, "onnx/model.onnx", revision=self.version)
 
-    def complete(self, request: Request) -> Reply:
-        a, b = (self._embed(request.slots[slot]) for slot in request.rubric.compare)
+    async def complete(self, request: Request) -> Reply:
+        a, b = (self._embed(request.slots[slot]) for slot in self._compare)
         return Reply(score=round(float(a @ b), 6))
 
     def _embed(self, text: str) -> Floats:

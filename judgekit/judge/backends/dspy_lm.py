@@ -1,0 +1,129 @@
+"""``dspy/PROVIDER/NAME``: any provider that dspy can reach. Only its transport is used."""
+
+import json
+import os
+from dataclasses import fields
+from typing import Any
+
+# Before the import, or dspy would download a table of prices from GitHub.
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+
+import dspy
+from dspy import lm15
+from dspy.utils import exceptions
+
+from judgekit.data.judge import Judge
+from judgekit.errors import JudgeError
+from judgekit.judge.backends import faults
+from judgekit.judge.backends.protocol import (
+    CANDIDATES,
+    BadRequest,
+    Reply,
+    Request,
+    Retryable,
+    Token,
+    Unreachable,
+)
+
+_STATUS: dict[type[Exception], int] = {
+    exceptions.LMAuthError: 401,
+    exceptions.LMBillingError: 402,
+    exceptions.ContextWindowExceededError: 413,
+    exceptions.LMUnsupportedModelError: 404,
+    exceptions.LMRateLimitError: 429,
+    exceptions.LMUnsupportedFeatureError: 400,
+}
+_STOPS: dict[str, Any] = {"stop": "complete", "length": "truncated", "content_filter": "refused"}
+
+
+class DspyLM:
+    def __init__(self, judge: Judge) -> None:
+        self._judge, name = judge, judge.model.removeprefix("dspy/")
+        plain = {field.name for field in fields(lm15.Config)} - {"response_format", "logprobs"}
+        self._settings: dict[str, Any] = {
+            "temperature": judge.temperature,
+            "max_tokens": judge.max_tokens,
+        }
+        self._settings |= {key: value for key, value in judge.params.items() if key in plain}
+        if rest := {key: value for key, value in judge.params.items() if key not in plain}:
+            self._settings["extensions"] = rest
+        address = {"api_base": judge.base_url} if judge.base_url else {}
+        try:
+            lm15.Config(**self._settings)
+            self._lm = dspy.LM(name, cache=False, num_retries=0, timeout=86_400, **address)
+        except (exceptions.DSPyError, TypeError, ValueError) as error:
+            raise JudgeError(
+                f"dspy cannot set up {name} ({faults.scrub(error)})",
+                "Check the name and the settings",
+            ) from None
+
+    async def aclose(self) -> None:
+        await self._lm.aclose()
+
+    async def complete(self, request: Request) -> Reply:
+        schema = {
+            "type": "json_schema",
+            "name": "verdict",
+            "strict": True,
+            "schema": request.schema,
+        }
+        reasons = faults.is_reasoning_model(self._judge)
+        config = lm15.Config(
+            response_format=schema if request.schema else None,
+            logprobs=CANDIDATES if request.logprobs and not reasons else None,
+            **self._settings,
+        )
+        asked = lm15.Request(
+            model=self._lm.model,
+            messages=(lm15.Message.user(request.prompt),),
+            system=request.system or None,
+            config=config,
+        )
+        try:
+            with dspy.context(disable_history=True):  # Or it would keep every call in memory.
+                found = await self._lm.acall(asked)
+        except exceptions.DSPyError as error:
+            return self._failed(error, request)
+        if found.finish_reason not in _STOPS:
+            raise Retryable(f"the model stopped with {found.finish_reason}")
+        if not (found.id or found.usage.input_tokens or any(map(_text, found.message.parts))):
+            raise Retryable("the server's answer is not a completion")
+        parts = found.message.parts
+        refused = any(isinstance(part, lm15.RefusalPart) for part in parts)
+        return Reply(
+            text="".join(map(_text, parts)),
+            stop="refused" if refused else _STOPS[found.finish_reason],
+            tokens=[
+                Token(t.token, {c.token: c.logprob for c in (t, *t.top)})
+                for t in found.logprobs or ()
+            ],
+            model_version=found.model,
+            input_tokens=found.usage.input_tokens or 0,
+            output_tokens=found.usage.output_tokens or 0,
+        )
+
+    def _failed(self, error: Any, request: Request) -> Reply:
+        said = faults.scrub(error.message)
+        if isinstance(error, exceptions.LMConfigurationError):
+            # dspy turns to litellm for what it cannot send itself.
+            if (request.logprobs or request.schema) and "litellm" in said.lower():
+                raise BadRequest(said, "logprobs" if request.logprobs else "schema")
+            raise JudgeError(
+                f"dspy cannot run {self._lm.model} ({said})", "Check the provider's name and key"
+            )
+        if isinstance(error, exceptions.LMTransportError):
+            raise Unreachable(said)
+        known = (status for kind, status in _STATUS.items() if isinstance(error, kind))
+        status = next(known, error.status if error.status and error.status >= 400 else 500)
+        body = {"message": error.message, "code": error.provider_code}
+        headers = {} if error.retry_after is None else {"retry-after": str(error.retry_after)}
+        return faults.settle(
+            faults.classify(self._judge, status, body, headers, key_name="the provider's key")
+        )
+
+
+def _text(part: Any) -> str:
+    """dspy hands over a reply that follows the schema already parsed."""
+    if isinstance(part, lm15.DataPart):
+        return json.dumps(part.value, ensure_ascii=False)
+    return part.text if isinstance(part, lm15.TextPart) else ""

@@ -1,0 +1,155 @@
+"""What a provider's error means: try again, give up on the item, or stop the run."""
+
+import json
+import math
+import os
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from judgekit.data.judge import Judge
+from judgekit.errors import JudgeError
+from judgekit.judge.backends.protocol import Answer, BadRequest, Reply, Retryable, Unreachable
+
+_TOO_LONG = re.compile(
+    r"context.{0,12}(length|size|window)|(prompt|input|string|request) (is )?too (long|large)"
+    r"|input token count|too many (input )?tokens|maximum model length|string_above_max"
+)
+_FILTERED = re.compile(r"content_filter|content.(management.)?policy|invalid_prompt|flagged")
+_BAD_KEY = re.compile(r"api.key.{0,12}(invalid|not valid|expired)|(invalid|incorrect).api.key")
+_NO_QUOTA = re.compile(r"insufficient_quota|billing_hard|credit balance|perday|limit: 0\b")
+_NO_MODEL = re.compile(
+    r"model_not_found|model.{0,80}(not found|not exist)|(invalid|unknown|valid) model"
+)
+_BAD_PARAMETER = re.compile(
+    r"(unsupported|unknown|unrecognized)[ _](request )?(param|arg|value|name|field)"
+)
+_LOGPROBS = re.compile(r"log_?probs?")
+_SCHEMA = re.compile(r"response_?(format|mime)|schema|json mode|structured output|grammar")
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
+
+
+def scrub(text: object) -> str:
+    """A server's or library's words on one short line, with no key in them."""
+    text = str(text)
+    for name, value in os.environ.items():
+        if _SECRET_NAME.search(name.upper()):
+            for part in value.split():
+                text = text.replace(part, "[key]") if len(part) >= 8 else text
+    text = re.sub(r"\b(sk-|AIza)[\w*-]{6,}", "[key]", " ".join(text.split()))
+    return text[:300].rstrip(". ")
+
+
+def too_long(detail: str) -> Reply:
+    return Reply(stop="error", problem=f"the item is too long for the model ({detail})")
+
+
+def classify(
+    judge: Judge, status: int, body: Any, headers: Mapping[str, str], *, key_name: str
+) -> Answer:
+    """The meaning of an HTTP error. ``key_name`` is the variable that holds the provider's key."""
+    error = body.get("error", body) if isinstance(body, dict) else body
+    message = error.get("message", error) if isinstance(error, dict) else error
+    said, text = f"HTTP {status}: {scrub(message)}", json.dumps(error, default=str).lower()
+    if status == 401 or _BAD_KEY.search(text):
+        return JudgeError(f"{judge.model} refused the key ({said})", f"Check {key_name}")
+    if status == 402 or _NO_QUOTA.search(text):
+        return JudgeError(
+            f"the quota for {judge.model} is spent ({said})",
+            "Add credit or wait for it to renew, then run the same command to resume",
+        )
+    if status == 413 or (status < 500 and _TOO_LONG.search(text)):
+        return too_long(said)
+    if status in (408, 409, 425, 429) or status >= 500:
+        return Retryable(said, wait=_delay(headers, text), rate_limit=status == 429)
+    if _FILTERED.search(text):
+        return Reply(stop="refused", problem="the provider's content filter blocked the item")
+    if status == 403:
+        return JudgeError(f"the key may not use {judge.model} ({said})", f"Check {key_name}")
+    return _bad_request(judge, status, said, text)
+
+
+def _bad_request(judge: Judge, status: int, said: str, text: str) -> Answer:
+    flags = {name: f"--param {name}" for name in judge.params}
+    if judge.temperature is not None:
+        flags["temperature"] = "--temperature"
+    if judge.max_tokens is not None:
+        flags["max_?(completion_|output_?)?tokens"] = "--max-tokens"
+    for name, flag in flags.items():
+        if re.search(
+            rf"(?<![a-z]){re.escape(name) if name in judge.params else name}(?![a-z])", text, re.I
+        ):
+            return JudgeError(
+                f"{judge.model} rejected {flag} ({said})",
+                "Change it or leave it out, there or in the judge file",
+            )
+    if _LOGPROBS.search(text):
+        return BadRequest(said, "logprobs")
+    if _SCHEMA.search(text):
+        return BadRequest(said, "schema")
+    if status < 400 or status in (404, 405) or _NO_MODEL.search(text):
+        return JudgeError(
+            f"the server does not know {judge.model} ({said})",
+            "Check the model's name"
+            + " and --base-url, which often ends in /v1" * bool(judge.base_url),
+        )
+    if _BAD_PARAMETER.search(text):
+        return JudgeError(f"{judge.model} rejected a parameter ({said})", "Check its settings")
+    return BadRequest(said)
+
+
+def _delay(headers: Mapping[str, str], text: str) -> float | None:
+    """The longest wait asked for: in a header, as seconds or a date, or in Gemini's body."""
+    delays = [float(found) for found in re.findall(r'"retrydelay": "(\d+\.?\d*)s"', text)]
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if value := headers.get(name):
+            try:
+                delays.append(float(value) * unit)
+            except ValueError:
+                try:
+                    delays.append(parsedate_to_datetime(value).timestamp() - time.time())
+                except ValueError:
+                    continue
+    return max((delay for delay in delays if 0 <= delay < math.inf), default=None)
+
+
+def settle(answer: Answer) -> Reply:
+    """Return a reply, and raise anything else."""
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+class Answered(JudgeError):
+    """An HTTP error that settles one item. Anywhere but in a call for an item, it stops the run."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply.problem or reply.stop)
+        self.reply = reply
+
+
+def of_transport(error: BaseException) -> Retryable:
+    """A fault below HTTP, or an answer that is not JSON."""
+    cause = error.__cause__ or error
+    kind = Unreachable if type(cause).__name__.startswith(("Connect", "Proxy")) else Retryable
+    return kind(f"{type(cause).__name__}: {scrub(cause)}".removesuffix(": "))
+
+
+def is_reasoning_model(judge: Judge) -> bool:
+    """Whether it is one of OpenAI's that are known to reject log-probabilities."""
+    named = re.search(r"/(o\d|gpt-[5-9])", judge.model)
+    return bool(named) and judge.params.get("reasoning_effort") != "none"
+
+
+def read_key(judge: Judge, *names: str) -> tuple[str, str]:
+    """The first of these variables that is set, and its key. One's own server may need none."""
+    for name in names:
+        if key := os.environ.get(name, "").strip():
+            if not (key.isascii() and key.isprintable()):
+                raise JudgeError(f"{name} holds characters that no key has", "Copy the key again")
+            return name, key
+    if judge.base_url:
+        return names[0], "none"
+    raise JudgeError(f"{judge.model} needs a key", f"Set {names[0]}")

@@ -1,0 +1,175 @@
+"""Filling the cache through a provider's Batch API.
+
+A job is written down, under a tag that the provider keeps too, before it is submitted. So a run
+that dies at any point finds its jobs again, and never submits one twice.
+"""
+
+import json
+import secrets
+from asyncio import sleep
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+from filelock import FileLock, Timeout
+
+from judgekit.errors import JudgeError
+from judgekit.judge.backends.protocol import (
+    BadRequest,
+    BatchBackend,
+    Feature,
+    QueueFull,
+    Reply,
+    Retryable,
+)
+from judgekit.judge.cache import home
+from judgekit.judge.caller import Caller
+from judgekit.judge.ledger import Ledger
+from judgekit.judge.progress import say
+
+_MOST_OPEN_JOBS = 50
+_LONGEST_POLL = 60
+
+
+class Batches:
+    def __init__(self, ledger: Ledger, caller: Caller) -> None:
+        assert isinstance(caller.backend, BatchBackend)
+        self._backend, self._ledger, self._caller = caller.backend, ledger, caller
+        self._cache = ledger.cache
+
+    async def fill(self, items: Iterable[Mapping[str, str]]) -> int:
+        """Submit what is neither answered nor submitted, and collect it all. Returns how many."""
+        model, calls = self._ledger.judge.model, self._caller.usage.calls
+        try:
+            with FileLock(home() / f"batch-{self._ledger.setup[:16]}.lock", timeout=0):
+                await self._recover()
+                more = True
+                while more:
+                    more = await self._submit(items)
+                    more |= await self._collect()
+        except Timeout:
+            raise JudgeError(
+                f"another judgekit is running batches for {model}",
+                "Let it finish, then run this again",
+            ) from None
+        except (Retryable, BadRequest) as error:
+            raise JudgeError(
+                f"the Batch API for {model} failed ({error})",
+                "Run the same command to resume; no job will be submitted twice",
+            ) from None
+        return self._caller.usage.calls - calls
+
+    async def _recover(self) -> None:
+        """Settle the jobs that an earlier run may or may not have got through."""
+        for tag, job in self._cache.jobs(self._ledger.setup).items():
+            if job := job or await self._caller.persist(partial(self._backend.find, tag)):
+                self._cache.confirm_job(tag, job)
+            else:
+                self._cache.drop_job(tag)
+
+    def _lines(
+        self, items: Iterable[Mapping[str, str]], pending: Mapping[str, None]
+    ) -> Iterator[tuple[str, bytes]]:
+        for slots in items:
+            question = self._ledger.question(slots)
+            for key in question.keys:
+                if not (key in pending or self._ledger.known(key) or self._cache.is_batched(key)):
+                    request = self._caller.trimmed(self._ledger.request(question))
+                    yield key, json.dumps(self._backend.batch_line(key, request)).encode() + b"\n"
+
+    async def _submit(self, items: Iterable[Mapping[str, str]]) -> bool:
+        """Returns whether some requests must wait for these jobs to end."""
+        most = min(
+            self._backend.most_requests,
+            self._caller.limits.batch_size or self._backend.most_requests,
+        )
+        keys: dict[str, None] = {}
+        with TemporaryDirectory() as folder, (Path(folder) / "batch.jsonl").open("wb") as file:
+            for key, line in self._lines(items, keys):
+                if keys and (
+                    len(keys) >= most or file.tell() + len(line) > self._backend.most_bytes
+                ):
+                    await self._send(file, keys)
+                    if len(self._cache.jobs(self._ledger.setup)) >= _MOST_OPEN_JOBS:
+                        return True
+                if self._caller.calls_left <= len(keys):
+                    break
+                file.write(line)
+                keys[key] = None
+            if keys:
+                await self._send(file, keys)
+        return False
+
+    async def _send(self, file: BinaryIO, keys: dict[str, None]) -> None:
+        """Submit the file as one job, and empty it and ``keys`` for the next."""
+        file.flush()
+        uploaded = await self._caller.persist(partial(self._backend.upload, Path(file.name)))
+        tag, tried = f"judgekit-{secrets.token_hex(12)}", False
+        self._cache.add_job(tag, self._ledger.setup, self._ledger.judge.model, keys)
+
+        async def submit_once() -> str:
+            nonlocal tried
+            found = await self._backend.find(tag) if tried else None  # A lost answer is not a no.
+            tried = True
+            return found or await self._backend.submit(uploaded, tag)
+
+        job = await self._caller.persist(submit_once)
+        self._cache.confirm_job(tag, job)
+        self._caller.usage.calls += len(keys)
+        say(f"Submitted {len(keys):,} requests as {job}.")
+        keys.clear()
+        file.seek(0)
+        file.truncate()
+
+    async def _collect(self) -> bool:
+        """Wait for every job and store its results. Returns whether to submit the rest again."""
+        waiting = {tag: job for tag, job in self._cache.jobs(self._ledger.setup).items() if job}
+        if waiting:
+            say(f"Waiting for {len(waiting):,} batch job(s). You may stop, and resume later.")
+        lacked, pause, answered = set(self._caller.lacks), 1.0, 0
+        errors: list[JudgeError] = []
+        while waiting:
+            for tag, job in list(waiting.items()):
+                if await self._caller.persist(partial(self._finished, job)):
+                    answered += await self._caller.persist(
+                        partial(self._store, job, lacked, errors)
+                    )
+                    self._cache.drop_job(tag)
+                    del waiting[tag]
+            if waiting:
+                await sleep(pause)
+                pause = min(pause * 1.5, _LONGEST_POLL)
+        for error in errors:
+            if not (isinstance(error, QueueFull) and answered):
+                raise error
+        return bool(errors) or self._caller.lacks != lacked
+
+    async def _finished(self, job: str) -> bool:
+        try:
+            return await self._backend.finished(job)
+        except JudgeError as error:
+            raise JudgeError(
+                f"batch job {job} cannot be read: {str(error).removesuffix('.')}",
+                "If the job is gone for good, run: judgekit cache clear --jobs",
+            ) from None
+
+    async def _store(self, job: str, lacked: set[Feature], errors: list[JudgeError]) -> int:
+        """``lacked`` is what the requests were already sent without."""
+        answered = 0
+        async for key, answer in self._backend.results(job):
+            if isinstance(answer, JudgeError):
+                errors += [answer] if all(type(e) is not type(answer) for e in errors) else []
+            elif isinstance(answer, BadRequest) and answer.feature and answer.feature not in lacked:
+                self._caller.lacks.add(answer.feature)
+            else:
+                reply = (
+                    answer
+                    if isinstance(answer, Reply)
+                    else Reply(stop="error", problem=str(answer))
+                )
+                self._caller.count(reply)
+                self._ledger.record(key, reply)
+                answered += 1
+        return answered

@@ -1,0 +1,64 @@
+"""One judge's view of the cache: the questions that an item raises, and their answers so far."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from judgekit.data.judge import METHOD_VERSION, Judge, digest
+from judgekit.judge.backends.protocol import Reply, Request
+from judgekit.judge.cache import Cache
+from judgekit.judge.outcome import Outcome
+from judgekit.judge.prompt import Prompter
+from judgekit.judge.reader import Reader
+
+
+class Question(NamedTuple):
+    slots: Mapping[str, str]
+    system: str | None
+    prompt: str
+    #: One for each repeat.
+    keys: list[str]
+
+
+class Ledger:
+    def __init__(self, judge: Judge, cache: Cache, *, version: str | None, run: str) -> None:
+        self.judge, self.cache, self.run, self._version = judge, cache, run, version
+        self._prompter, self._reader = Prompter(judge), Reader(judge)
+        own, scale = judge.prompt, judge.rubric.scale
+        #: Stands for all that can change an answer, besides the prompt and the repeat's number.
+        self.setup = digest(
+            {
+                "method": METHOD_VERSION,
+                "model": judge.model,
+                "version": version,
+                "settings": judge.settings,
+                "scale": [scale.kind, scale.levels],
+                "compare": judge.rubric.compare if judge.is_baseline else None,
+                "reader": own and [own.json_key, own.pattern, dict(own.labels)],
+            }
+        )
+
+    def question(self, slots: Mapping[str, str]) -> Question:
+        system, prompt = self._prompter.render(slots)
+        keys = [
+            digest([self.setup, system, prompt, repeat]) for repeat in range(self.judge.repeats)
+        ]
+        return Question(slots, system, prompt, keys)
+
+    def request(self, question: Question) -> Request:
+        return Request(
+            prompt=question.prompt,
+            system=question.system,
+            slots=question.slots,
+            schema=self._prompter.schema,
+            logprobs=self.judge.rubric.scale.kind != "nominal",
+        )
+
+    def known(self, key: str) -> Outcome | None:
+        """A verdict from any run, or a failure from this one."""
+        return self.cache.verdict(key) or self.cache.failure(self.run, key)
+
+    def record(self, key: str, reply: Reply) -> Outcome:
+        outcome = self._reader.read(reply)
+        if outcome.model_version is None:
+            outcome = outcome._replace(model_version=self._version)
+        return self.cache.put(self.run, key, self.judge.model, outcome)

@@ -1,0 +1,85 @@
+"""What a judge's verdicts add up to, counted as they go by."""
+
+from array import array
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from judgekit.agreement.estimate import Estimate
+from judgekit.data.design import Design
+from judgekit.data.ratings import Verdict
+from judgekit.data.scale import Scale
+from judgekit.errors import listing, quote
+from judgekit.judge.limits import Limits, Usage
+from judgekit.workflows.telling.phrases import plural
+
+_MOST_VERSIONS = 20
+
+
+@dataclass(slots=True)
+class Tally:
+    scale: Scale
+    labels: Counter[str] = field(default_factory=Counter)
+    failures: Counter[str] = field(default_factory=Counter)
+    #: The first verdict with each kind of failure.
+    examples: dict[str, Verdict] = field(default_factory=dict)
+    versions: dict[str, None] = field(default_factory=dict)
+    #: The code of each repeat's label, item after item; -1 for a failure.
+    repeats: "array[int]" = field(default_factory=lambda: array("h"))
+
+    @property
+    def items(self) -> int:
+        return self.labels.total() + self.failures.total()
+
+    def add(self, verdict: Verdict) -> None:
+        if verdict.label is not None:
+            self.labels[verdict.label] += 1
+        else:
+            self.failures[verdict.status] += 1
+            self.examples.setdefault(verdict.status, verdict)
+        if verdict.model_version and len(self.versions) < _MOST_VERSIONS:
+            self.versions[verdict.model_version] = None
+        if verdict.repeats:
+            levels = self.scale.levels
+            self.repeats.extend(
+                -1 if label is None else levels.index(label) for label in verdict.repeats
+            )
+
+    def self_agreement(self, design: Design, *, confidence: float, seed: int) -> Estimate | None:
+        """The share of an item's pairs of repeats that agree, averaged over items."""
+        if not self.repeats:
+            return None
+        from judgekit.agreement import coefficients, distances
+        from judgekit.agreement.panel import Labels, Panel
+        from judgekit.agreement.sampler import Precision, Sampler
+
+        codes = np.array(self.repeats, dtype=np.intp).reshape(design.size, -1)
+        answers = Labels(np.nonzero(codes >= 0)[0], codes[codes >= 0])
+        panel = Panel.of([answers], np.array(self.scale.values), design)
+        sampler = Sampler(panel, Precision(confidence, seed))
+        return sampler.estimate(coefficients.raw_agreement(distances.nominal(panel)))
+
+    def problems(self, name: str, *, show_text: bool = False) -> list[str]:
+        found = [
+            f"{name} has {self.failures[status]:,} {status}, first item {quote(verdict.item)}: "
+            f"{verdict.problem}."
+            + (f" It replied: {verdict.reply}" if show_text and verdict.reply else "")
+            for status, verdict in self.examples.items()
+        ]
+        if len(self.versions) > 1 and name != "panel":
+            found.append(f"{name} answered as more than one version: {listing(self.versions)}.")
+        return found
+
+
+def spent(usage: Usage, limits: Limits) -> str:
+    cost = limits.cost(usage.input_tokens, usage.output_tokens)
+    return (
+        f"Made {plural(usage.calls, 'call')} and replayed {usage.cached:,}, using "
+        f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
+        + ("." if cost is None else f", which cost {money(cost)} at your prices.")
+    )
+
+
+def money(cost: float) -> str:
+    return f"{cost:,.2f}" if cost >= 0.1 else f"{cost:.4f}"
