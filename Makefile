@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test setup local coverage test-oldest
+.PHONY: demo test setup local coverage bench test-oldest
 
 demo: .venv/core $(if $(filter local/%,$(MODEL)),.venv/local)
 	$(BIN)/python -m judgekit demo $(foreach model,$(MODEL),--model '$(model)')
@@ -22,6 +22,9 @@ local: .venv/local
 
 coverage: .venv/dev
 	$(BIN)/python -m tests.benchmarks.coverage
+
+bench: .venv/dev
+	$(BIN)/python -m tests.benchmarks.runner
 
 # The tests with every direct dependency at its lower bound. Needs uv.
 test-oldest:

@@ -1,5 +1,6 @@
 """The back ends, on real models."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -8,32 +9,35 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from judgekit import JudgeError, read_rubric
+from judgekit import Judge, JudgeError, read_rubric
 from judgekit.data.scale import Scale
 from judgekit.formats import bundled
-from judgekit.judge.backends import hub
+from judgekit.judge.backends import hub, registry
 from judgekit.judge.backends.protocol import Request
-from judgekit.judge.backends.registry import open_backend
-from judgekit.judge.prompt import render
+from judgekit.judge.prompt import Prompter
 from tests.helpers import need_model
 
 RUBRIC = read_rubric("natural-integration")
 T5, CHAT = "google/flan-t5-base", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
+def open_backend(model, rubric=RUBRIC):
+    return registry.open_backend(Judge(rubric=rubric, model=model))
+
+
 def likeness(backend, a, b):
-    slots = {"trigger": "", "response": a, "expected": b}
-    return backend.complete(Request(rubric=RUBRIC, slots=slots, prompt="")).score
+    request = Request(prompt="", slots={"trigger": "", "response": a, "expected": b})
+    return asyncio.run(backend.complete(request)).score
 
 
-def ask(backend, prompt, levels=("no", "yes")):
-    rubric = replace(RUBRIC, scale=Scale("nominal", levels), examples=())
-    return backend.complete(Request(rubric=rubric, slots={}, prompt=prompt))
+def ask(backend, prompt):
+    return asyncio.run(backend.complete(Request(prompt=prompt)))
 
 
-def local(name):
+def local(name, *levels):
     need_model(name, torch=True)
-    return open_backend(f"local/{name}")
+    rubric = replace(RUBRIC, scale=Scale("nominal", levels or ("no", "yes")), examples=())
+    return open_backend(f"local/{name}", rubric)
 
 
 @pytest.mark.parametrize(
@@ -68,13 +72,13 @@ def test_an_encoder_decoder_model_answers_plain_questions():
     question = "Tom's cat is black. Is Tom's cat {}? Answer yes or no."
     assert ask(backend, question.format("black")).probabilities[1] > 0.5
     assert ask(backend, question.format("white")).probabilities[1] < 0.5
-    levels = ("1", "10", "a hundred")
-    assert np.argmax(ask(backend, "Repeat this number: 10", levels).probabilities) == 1
+    numbers = local(T5, "1", "10", "a hundred")
+    assert np.argmax(ask(numbers, "Repeat this number: 10").probabilities) == 1
     assert (
-        ask(backend, "Translate to German: good morning", ("zebra", "tulip")).status == "unparsable"
+        ask(local(T5, "zebra", "tulip"), "Translate to German: good morning").probabilities is None
     )
     too_long = ask(backend, "word " * 3000)
-    assert (too_long.status, too_long.probabilities) == ("error", None)
+    assert (too_long.stop, too_long.probabilities) == ("error", None)
     assert "room for" in too_long.problem
 
 
@@ -119,12 +123,13 @@ def test_a_model_in_a_folder_and_one_without_its_tokenizer(tmp_path):
 
 @pytest.mark.parametrize("name", ["natural-integration", "content-match"])
 def test_the_recorded_verdicts_are_the_models(name):
-    backend, rubric, folder = local(T5), read_rubric(name), bundled.gold_sets()[name]
+    rubric, folder = read_rubric(name), bundled.gold_sets()[name]
+    backend, prompter = local(T5, *rubric.scale.levels), Prompter(Judge(rubric=rubric, model=""))
     items, recorded = (
         list(map(json.loads, (folder / file).read_text("utf-8").splitlines()[:3]))
         for file in ("items.jsonl", "verdicts/local-google-flan-t5-base.jsonl")
     )
     for item, row in zip(items, recorded, strict=True):
-        reply = backend.complete(Request(rubric=rubric, slots=item, prompt=render(rubric, item)))
+        reply = ask(backend, prompter.render(item)[1])
         mean_grade = np.dot(reply.probabilities, range(len(rubric.scale.levels)))
         assert mean_grade == pytest.approx(row["score"], abs=1e-3)

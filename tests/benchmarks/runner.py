@@ -1,0 +1,75 @@
+"""The runner's speed and memory, as whole processes: ``python -m tests.benchmarks.runner``."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir
+
+from tests.judging import arguments, items
+from tests.provider import Act, Provider
+
+# About as long as a real item.
+RESPONSE = "It is item {}. " + "The kayak lesson went well, and she stayed upright this time. " * 6
+
+
+def measure(server, model="openai/m"):
+    """Seconds, and peak memory in MB, of one run."""
+    command = [sys.executable, "-m", "judgekit", *arguments(server, model), "--concurrency", "64"]
+    environment = os.environ | {"JUDGEKIT_HOME": os.path.abspath("home")}
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    peak = 0
+    while process.poll() is None:  # A child's rusage would include this process's memory.
+        with open(f"/proc/{process.pid}/status") as status:
+            peak = max(
+                [peak, *(int(line.split()[1]) for line in status if line.startswith("VmHWM"))]
+            )
+        time.sleep(0.02)
+    assert process.returncode == 0
+    return time.perf_counter() - started, peak / 1000
+
+
+def rows():
+    slow = Act('{"label": "yes"}', delay=0.25)
+    for model in ("openai/m", "gemini/m"):
+        with Provider(lambda call: slow, keep=False) as server:
+            items(15_000, response=RESPONSE)
+            rate = 15_000 / measure(server, model)[0]
+        yield (
+            f"`{model[:-1]}`, 250 ms a call, 64 at once",
+            f"{rate:,.0f} items/s, {rate / 256:.0%} of 256",
+            "90%",
+            rate >= 0.9 * 256,
+        )
+    peaks = []
+    for size in (10_000, 100_000):
+        with Provider(keep=False) as server:
+            items(size, response=RESPONSE)
+            peaks.append(measure(server)[1])
+            rate = size / measure(server)[0]
+    yield "replaying 100,000 from the cache", f"{rate:,.0f} items/s", "10,000", rate >= 10_000
+    ratio = peaks[1] / peaks[0]
+    yield (
+        "peak memory at 100,000 items, over that at 10,000",
+        f"{peaks[1]:.0f} / {peaks[0]:.0f} MB = {ratio:.2f}",
+        "1.5",
+        ratio <= 1.5,
+    )
+
+
+def main():
+    print("| what | measured | target | met |\n|---|---|---|---|")
+    missed = 0
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for *cells, met in rows():
+            missed += not met
+            print(f"| {' | '.join(cells)} | {'yes' if met else 'NO'} |", flush=True)
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
