@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from json.encoder import encode_basestring_ascii as _string
 from pathlib import Path
 
 from judgekit.data.ratings import Verdict
@@ -10,17 +11,24 @@ from judgekit.formats.files import write_text
 from judgekit.formats.table import Table
 
 FORMAT = 1
-_ALWAYS = Verdict._fields[: Verdict._fields.index("problem")]
-_ENCODER = json.JSONEncoder(allow_nan=False)
+_FIRST_OPTIONAL = Verdict._fields.index("problem")
 
 
 def verdict_line(verdict: Verdict, *, show_text: bool = False) -> str:
-    row: dict[str, object] = dict(zip(_ALWAYS, verdict, strict=False))
-    for name in Verdict._fields[len(_ALWAYS) :]:
-        if (value := getattr(verdict, name)) is not None and (show_text or name != "reply"):
-            row[name] = value
-    row["format"] = FORMAT
-    return _ENCODER.encode(row) + "\n"
+    """Written out field by field, since ``json.dumps`` would be the slowest step of a replay."""
+    label, score, version = verdict.label, verdict.score, verdict.model_version
+    line = (
+        f'{{"item": {_string(verdict.item)}, '
+        f'"label": {"null" if label is None else _string(label)}, '
+        f'"status": "{verdict.status}", "score": {"null" if score is None else float(score)}, '
+        f'"fingerprint": "{verdict.fingerprint}", "model": {_string(verdict.model)}, '
+        f'"model_version": {"null" if version is None else _string(version)}, '
+    )
+    if any(optional := verdict[_FIRST_OPTIONAL:]):
+        for name, value in zip(Verdict._fields[_FIRST_OPTIONAL:], optional, strict=True):
+            if value and (show_text or name != "reply"):
+                line += f'"{name}": {json.dumps(value)}, '
+    return f'{line}"format": {FORMAT}}}\n'
 
 
 def parse_line(line: str) -> Verdict:

@@ -72,10 +72,9 @@ class Batches:
     def _lines(
         self, items: Iterable[Mapping[str, str]], pending: Mapping[str, None]
     ) -> Iterator[tuple[str, bytes]]:
-        for slots in items:
-            question = self._ledger.question(slots)
-            for key in question.keys:
-                if not (key in pending or self._ledger.known(key) or self._cache.is_batched(key)):
+        for question, known in self._ledger.look_up(items):
+            for key, outcome in zip(question.keys, known, strict=True):
+                if not (outcome or key in pending or self._cache.is_batched(key)):
                     request = self._caller.trimmed(self._ledger.request(question))
                     yield key, json.dumps(self._backend.batch_line(key, request)).encode() + b"\n"
 

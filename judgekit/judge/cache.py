@@ -8,7 +8,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,10 +53,10 @@ def location() -> Path:
 class Cache:
     database: sqlite3.Connection
 
-    def verdict(self, key: str) -> Outcome | None:
-        query = "SELECT label, score, reason, model_version FROM verdicts WHERE key = ?"
-        row = self.database.execute(query, (key,)).fetchone()
-        return Outcome("ok", *row) if row else None
+    def verdicts(self, keys: Sequence[str]) -> dict[str, Outcome]:
+        query = "SELECT key, label, score, reason, model_version FROM verdicts WHERE key IN ({})"
+        rows = self.database.execute(query.format(",".join("?" * len(keys))), keys)
+        return {row[0]: Outcome("ok", *row[1:]) for row in rows}
 
     def failure(self, run: str, key: str) -> Outcome | None:
         query = "SELECT outcome FROM failures WHERE run = ? AND key = ?"
@@ -81,7 +81,7 @@ class Cache:
         added = self.database.execute(
             "INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?)", row
         )
-        return outcome if added.rowcount else self.verdict(key) or outcome
+        return outcome if added.rowcount else self.verdicts([key]).get(key, outcome)
 
     def forget_failures(self, run: str, *, status: str | None = None) -> None:
         query = "DELETE FROM failures WHERE run = ? AND status = coalesce(?, status)"

@@ -1,6 +1,8 @@
 """One judge's view of the cache: the questions that an item raises, and their answers so far."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from hashlib import sha256
+from itertools import islice
 from typing import NamedTuple
 
 from judgekit.data.judge import METHOD_VERSION, Judge, digest
@@ -9,6 +11,8 @@ from judgekit.judge.cache import Cache
 from judgekit.judge.outcome import Outcome
 from judgekit.judge.prompt import Prompter
 from judgekit.judge.reader import Reader
+
+_KEYS_AT_ONCE = 256
 
 
 class Question(NamedTuple):
@@ -39,10 +43,20 @@ class Ledger:
 
     def question(self, slots: Mapping[str, str]) -> Question:
         system, prompt = self._prompter.render(slots)
-        keys = [
-            digest([self.setup, system, prompt, repeat]) for repeat in range(self.judge.repeats)
-        ]
+        # Canonical JSON, with each text standing as its hash: escaping it would take far longer.
+        asked = f'["{self.setup}","{_sha256(system or "")}","{_sha256(prompt)}",'
+        keys = [_sha256(f"{asked}{repeat}]") for repeat in range(self.judge.repeats)]
         return Question(slots, system, prompt, keys)
+
+    def look_up(
+        self, items: Iterable[Mapping[str, str]]
+    ) -> Iterator[tuple[Question, list[Outcome | None]]]:
+        """Each item's question, and what is `known` of each repeat when the item is reached."""
+        questions = map(self.question, items)
+        while some := list(islice(questions, max(_KEYS_AT_ONCE // self.judge.repeats, 1))):
+            found = self.cache.verdicts([key for question in some for key in question.keys])
+            for question in some:
+                yield question, [found.get(key) or self.known(key) for key in question.keys]
 
     def request(self, question: Question) -> Request:
         return Request(
@@ -55,10 +69,14 @@ class Ledger:
 
     def known(self, key: str) -> Outcome | None:
         """A verdict from any run, or a failure from this one."""
-        return self.cache.verdict(key) or self.cache.failure(self.run, key)
+        return self.cache.verdicts([key]).get(key) or self.cache.failure(self.run, key)
 
     def record(self, key: str, reply: Reply) -> Outcome:
         outcome = self._reader.read(reply)
         if outcome.model_version is None:
             outcome = outcome._replace(model_version=self._version)
         return self.cache.put(self.run, key, self.judge.model, outcome)
+
+
+def _sha256(text: str) -> str:
+    return sha256(text.encode(errors="surrogatepass")).hexdigest()

@@ -45,9 +45,7 @@ class Stream:
 
     async def _feed(self, items: Iterable[Mapping[str, str]], group: asyncio.TaskGroup) -> None:
         first = True
-        for number, slots in enumerate(items):
-            question = self._ledger.question(slots)
-            known = [self._ledger.known(key) for key in question.keys]
+        for number, (question, known) in enumerate(self._ledger.look_up(items)):
             self.cached += len(known) - known.count(None)
             if None not in known or self._caller is None or self._caller.calls_left < 1:
                 twin = self._in_flight.get(question.keys[0])

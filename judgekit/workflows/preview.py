@@ -88,8 +88,9 @@ def _forecast(runner: Runner, judge: Judge, items: Items) -> Forecast:
     cached = calls = tokens = 0
     with open_cache() as cache:
         ledger = Ledger(judge, cache, version=version, run=runner.name)
-        for question in map(ledger.question, () if judge.is_baseline else items):
-            new = sum(not (ledger.known(key) or cache.is_batched(key)) for key in question.keys)
+        for question, known in ledger.look_up(() if judge.is_baseline else items):
+            asked = zip(question.keys, known, strict=True)
+            new = sum(not (outcome or cache.is_batched(key)) for key, outcome in asked)
             cached, calls = cached + len(question.keys) - new, calls + new
             tokens += new * estimate_tokens(question.system, question.prompt)
         first = ledger.question(next(iter(items)))
