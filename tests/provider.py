@@ -100,7 +100,7 @@ def _openai(act):
     choice = {
         "index": 0,
         "message": message,
-        "finish_reason": {"length": "length", "filter": "content_filter"}.get(act.stop, "stop"),
+        "finish_reason": {"refusal": "stop", "filter": "content_filter"}.get(act.stop, act.stop),
         "logprobs": {"content": [top[0] | {"top_logprobs": top} for top in places]}
         if places
         else None,

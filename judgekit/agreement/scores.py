@@ -22,8 +22,9 @@ def auroc(truth: Ints, scores: Floats, design: Design, precision: Precision) -> 
     if len(np.unique(truth)) < 2:
         return undefined("the items with a score do not include both classes")
     distinct, rank = np.unique(scores, return_inverse=True)
-    shares = design.shares()
-    negative, positive = (np.bincount(rank, shares * (truth == side)) for side in (0, 1))
+    # An unseen item could score below or above all of these, even if they are all alike.
+    rank, ranks, shares = rank + 1, len(distinct) + 2, design.shares()
+    negative, positive = (np.bincount(rank, shares * (truth == side), ranks) for side in (0, 1))
     placement = np.column_stack(
         [1 - mid_ranks(positive / positive.sum()), mid_ranks(negative / negative.sum())]
     )
@@ -41,7 +42,7 @@ def auroc(truth: Ints, scores: Floats, design: Design, precision: Precision) -> 
         bounds=(0.0, 1.0),
     )
     both = Labels(np.arange(design.size), 2 * rank + truth)
-    panel = Panel.of([both], np.arange(2.0 * len(distinct)), design)
+    panel = Panel.of([both], np.arange(2.0 * ranks), design)
     return Sampler(panel, precision, prior_mass=2.0).estimate(statistic)
 
 

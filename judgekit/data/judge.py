@@ -20,7 +20,9 @@ METHOD_VERSION = 1
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
 # These would replace what judgekit sends, change the shape of the reply, or put a key in a file.
-_RESERVED = re.compile(r"model|messages|contents|stream|n|candidate_?count|.*(key|secret)", re.I)
+_RESERVED = re.compile(
+    r"model|messages|contents|system_?instruction|stream|n|candidate_?count|.*(key|secret)", re.I
+)
 
 
 def digest(value: object) -> str:

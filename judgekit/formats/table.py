@@ -12,6 +12,8 @@ import numpy as np
 
 from judgekit.data.arrays import Texts
 
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Table:
@@ -27,6 +29,11 @@ class Table:
     holds_labels: bool = True
     #: What was done to make sense of the file.
     notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for cells in self.columns.values():  # Half of an emoji is valid JSON, and is not text.
+            if not (whole := "".join(cells)).isascii() and _HALF_CHARACTER.search(whole):
+                cells[:] = [_HALF_CHARACTER.sub("\ufffd", cell) for cell in cells]
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))

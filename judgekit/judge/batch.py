@@ -7,16 +7,18 @@ that dies at any point finds its jobs again, and never submits one twice.
 import json
 import secrets
 from asyncio import sleep
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from filelock import FileLock, Timeout
 
 from judgekit.errors import JudgeError
 from judgekit.judge.backends.protocol import (
+    FEATURES,
     BadRequest,
     BatchBackend,
     Feature,
@@ -29,8 +31,23 @@ from judgekit.judge.caller import Caller
 from judgekit.judge.ledger import Ledger
 from judgekit.judge.progress import say
 
+T = TypeVar("T")
+
 _MOST_OPEN_JOBS = 50
 _LONGEST_POLL = 60
+#: How many times --timeout an upload or a download may take.
+_TRANSFER = 12
+
+
+@dataclass(slots=True)
+class _Harvest:
+    """What one round of jobs brought."""
+
+    #: The features that its requests were sent without.
+    lacked: frozenset[Feature]
+    replies: int = 0
+    refused: dict[str, str] = field(default_factory=dict)
+    errors: dict[type, JudgeError] = field(default_factory=dict)
 
 
 class Batches:
@@ -61,10 +78,13 @@ class Batches:
             ) from None
         return self._caller.usage.calls - calls
 
+    async def _try(self, attempt: Callable[[], Awaitable[T]], patience: int = 1) -> T:
+        return await self._caller.persist(lambda: self._caller.in_time(attempt(), patience))
+
     async def _recover(self) -> None:
         """Settle the jobs that an earlier run may or may not have got through."""
         for tag, job in self._cache.jobs(self._ledger.setup).items():
-            if job := job or await self._caller.persist(partial(self._backend.find, tag)):
+            if job := job or await self._try(partial(self._backend.find, tag)):
                 self._cache.confirm_job(tag, job)
             else:
                 self._cache.drop_job(tag)
@@ -104,7 +124,7 @@ class Batches:
     async def _send(self, file: BinaryIO, keys: dict[str, None]) -> None:
         """Submit the file as one job, and empty it and ``keys`` for the next."""
         file.flush()
-        uploaded = await self._caller.persist(partial(self._backend.upload, Path(file.name)))
+        uploaded = await self._try(partial(self._backend.upload, Path(file.name)), _TRANSFER)
         tag, tried = f"judgekit-{secrets.token_hex(12)}", False
         self._cache.add_job(tag, self._ledger.setup, self._ledger.judge.model, keys)
 
@@ -114,7 +134,7 @@ class Batches:
             tried = True
             return found or await self._backend.submit(uploaded, tag)
 
-        job = await self._caller.persist(submit_once)
+        job = await self._try(submit_once)
         self._cache.confirm_job(tag, job)
         self._caller.usage.calls += len(keys)
         say(f"Submitted {len(keys):,} requests as {job}.")
@@ -127,48 +147,49 @@ class Batches:
         waiting = {tag: job for tag, job in self._cache.jobs(self._ledger.setup).items() if job}
         if waiting:
             say(f"Waiting for {len(waiting):,} batch job(s). You may stop, and resume later.")
-        lacked, pause, answered = set(self._caller.lacks), 1.0, 0
-        errors: list[JudgeError] = []
+        harvest, pause = _Harvest(frozenset(self._caller.lacks)), 1.0
         while waiting:
             for tag, job in list(waiting.items()):
-                if await self._caller.persist(partial(self._finished, job)):
-                    answered += await self._caller.persist(
-                        partial(self._store, job, lacked, errors)
-                    )
+                if await self._harvest(job, harvest):
                     self._cache.drop_job(tag)
                     del waiting[tag]
             if waiting:
                 await sleep(pause)
                 pause = min(pause * 1.5, _LONGEST_POLL)
-        for error in errors:
-            if not (isinstance(error, QueueFull) and answered):
+        for error in harvest.errors.values():
+            if not (isinstance(error, QueueFull) and harvest.replies):
                 raise error
-        return bool(errors) or self._caller.lacks != lacked
+        # Requests that were all refused, with no reason given, may go through with a feature less.
+        if harvest.refused and not harvest.replies and self._caller.lacks == harvest.lacked:
+            self._caller.lacks.update([f for f in FEATURES if f not in harvest.lacked][:1])
+        if self._caller.lacks != harvest.lacked:
+            return True
+        for key, problem in harvest.refused.items():
+            self._ledger.record(key, Reply(stop="error", problem=problem))
+        return bool(harvest.errors)
 
-    async def _finished(self, job: str) -> bool:
+    async def _harvest(self, job: str, harvest: _Harvest) -> bool:
+        """Store a job's results, if it has ended."""
         try:
-            return await self._backend.finished(job)
+            if ended := await self._try(partial(self._backend.finished, job)):
+                await self._try(partial(self._store, job, harvest), _TRANSFER)
         except JudgeError as error:
             raise JudgeError(
                 f"batch job {job} cannot be read: {str(error).removesuffix('.')}",
-                "If the job is gone for good, run: judgekit cache clear --jobs",
+                "If the job or its results are gone for good, run: judgekit cache clear --jobs",
             ) from None
+        return ended
 
-    async def _store(self, job: str, lacked: set[Feature], errors: list[JudgeError]) -> int:
-        """``lacked`` is what the requests were already sent without."""
-        answered = 0
+    async def _store(self, job: str, harvest: _Harvest) -> None:
         async for key, answer in self._backend.results(job):
             if isinstance(answer, JudgeError):
-                errors += [answer] if all(type(e) is not type(answer) for e in errors) else []
-            elif isinstance(answer, BadRequest) and answer.feature and answer.feature not in lacked:
-                self._caller.lacks.add(answer.feature)
+                harvest.errors.setdefault(type(answer), answer)
+            elif isinstance(answer, BadRequest):
+                harvest.refused[key] = str(answer)
+                self._caller.lacks.update(filter(None, [answer.feature]))
+            elif isinstance(answer, Retryable):
+                self._ledger.record(key, Reply(stop="error", problem=str(answer)))
             else:
-                reply = (
-                    answer
-                    if isinstance(answer, Reply)
-                    else Reply(stop="error", problem=str(answer))
-                )
-                self._caller.count(reply)
-                self._ledger.record(key, reply)
-                answered += 1
-        return answered
+                self._caller.count(answer)
+                self._ledger.record(key, answer)
+                harvest.replies += 1

@@ -38,6 +38,12 @@ CREATE TABLE IF NOT EXISTS batched (key TEXT PRIMARY KEY, tag TEXT NOT NULL) WIT
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+_ADD = """
+INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (key) DO UPDATE SET (made, label, score, reason, model_version)
+    = (excluded.made, excluded.label, excluded.score, excluded.reason, excluded.model_version)
+WHERE score IS NULL AND excluded.score IS NOT NULL
+"""
 
 
 def home() -> Path:
@@ -64,7 +70,7 @@ class Cache:
         return Outcome(**json.loads(row[0])) if row else None
 
     def put(self, run: str, key: str, model: str, outcome: Outcome) -> Outcome:
-        """Store an outcome. If another process was first with a verdict, that one stands."""
+        """Store an outcome. An earlier verdict stands, unless it lacks a score that this has."""
         if outcome.status != "ok":
             failure = run, key, model, outcome.status, json.dumps(outcome._asdict())
             self.database.execute("INSERT OR REPLACE INTO failures VALUES (?, ?, ?, ?, ?)", failure)
@@ -78,9 +84,7 @@ class Cache:
             outcome.reason,
             outcome.model_version,
         )
-        added = self.database.execute(
-            "INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?)", row
-        )
+        added = self.database.execute(_ADD, row)
         return outcome if added.rowcount else self.verdicts([key]).get(key, outcome)
 
     def forget_failures(self, run: str, *, status: str | None = None) -> None:

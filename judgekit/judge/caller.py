@@ -51,6 +51,7 @@ class Caller:
     async def ask(self, request: Request) -> Reply:
         """Raises `Retryable` when retries run out, and `BadRequest` if nothing can be dropped."""
         dropped: set[Feature] = set()
+        refused_before = False
         while True:
             sent = self.trimmed(request, dropped)
             try:
@@ -60,8 +61,10 @@ class Caller:
                 left = [feature for feature in used if used[feature]]
                 if error.feature in left:
                     dropped.add(error.feature)
-                elif left and not self._proven:  # It may object to a feature without naming it.
-                    dropped.add(left[0])
+                elif left and not self._proven:
+                    # It may object to a feature without naming it, if it does so twice.
+                    dropped.update(left[:1] if refused_before else ())
+                    refused_before = True
                 else:
                     raise
             else:
@@ -120,16 +123,19 @@ class Caller:
         self.usage.calls += 1
         expected = estimate_tokens(request.system, request.prompt)
         await self._pace(expected)
-        try:
-            async with asyncio.timeout(self.limits.timeout):
-                reply = await self.backend.complete(request)
-        except TimeoutError:
-            raise Retryable(f"no reply within --timeout, {self.limits.timeout:g} s") from None
+        reply = await self.in_time(self.backend.complete(request))
         self.count(reply)
         if self.limits.tpm and reply.input_tokens:
             unforeseen = reply.input_tokens + reply.output_tokens - expected
             self._free_at["tokens"] += 60 * unforeseen / self.limits.tpm
         return reply
+
+    async def in_time(self, call: Awaitable[T], patience: int = 1) -> T:
+        try:
+            async with asyncio.timeout(self.limits.timeout * patience):
+                return await call
+        except TimeoutError:
+            raise Retryable(f"no reply within --timeout, {self.limits.timeout:g} s") from None
 
     def count(self, reply: Reply) -> None:
         self.usage.input_tokens += reply.input_tokens

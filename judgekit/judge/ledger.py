@@ -27,6 +27,7 @@ class Ledger:
     def __init__(self, judge: Judge, cache: Cache, *, version: str | None, run: str) -> None:
         self.judge, self.cache, self.run, self._version = judge, cache, run, version
         self._prompter, self._reader = Prompter(judge), Reader(judge)
+        self._needs_score = judge.thresholds is not None and judge.repeats == 1
         own, scale = judge.prompt, judge.rubric.scale
         #: Stands for all that can change an answer, besides the prompt and the repeat's number.
         self.setup = digest(
@@ -54,7 +55,7 @@ class Ledger:
         """Each item's question, and what is `known` of each repeat when the item is reached."""
         questions = map(self.question, items)
         while some := list(islice(questions, max(_KEYS_AT_ONCE // self.judge.repeats, 1))):
-            found = self.cache.verdicts([key for question in some for key in question.keys])
+            found = self._verdicts([key for question in some for key in question.keys])
             for question in some:
                 yield question, [found.get(key) or self.known(key) for key in question.keys]
 
@@ -69,10 +70,19 @@ class Ledger:
 
     def known(self, key: str) -> Outcome | None:
         """A verdict from any run, or a failure from this one."""
-        return self.cache.verdicts([key]).get(key) or self.cache.failure(self.run, key)
+        return self._verdicts([key]).get(key) or self.cache.failure(self.run, key)
+
+    def _verdicts(self, keys: list[str]) -> dict[str, Outcome]:
+        found = self.cache.verdicts(keys)
+        if self._needs_score:
+            return {key: outcome for key, outcome in found.items() if outcome.score is not None}
+        return found
 
     def record(self, key: str, reply: Reply) -> Outcome:
         outcome = self._reader.read(reply)
+        if self._needs_score and outcome.status == "ok" and outcome.score is None:
+            problem = "the model gave no probabilities, which the judge's thresholds need"
+            outcome = Outcome("error", model_version=outcome.model_version, problem=problem)
         if outcome.model_version is None:
             outcome = outcome._replace(model_version=self._version)
         return self.cache.put(self.run, key, self.judge.model, outcome)

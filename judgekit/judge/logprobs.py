@@ -13,15 +13,14 @@ _NEGLIGIBLE = 0.05
 
 
 def level_chances(
-    tokens: Sequence[Token], said: str, key: str | None, meanings: Mapping[str, str]
+    tokens: Sequence[Token], at: int, meanings: Mapping[str, str]
 ) -> Mapping[str, float]:
     """All are 0 where the tokens cannot tell.
 
-    ``said`` is the verdict as the reply spelt it, ``key`` the JSON key that it would stand under,
-    and ``meanings`` the level for each folded word.
+    The verdict starts at character ``at`` of the tokens, and ``meanings`` has each word's level.
     """
     chances, nothing = defaultdict[str, float](float), defaultdict[str, float](float)
-    token = _token_at(tokens, said, key)
+    token = _token_at(tokens, at)
     if token is None or not token.candidates:
         return nothing
     for candidate, logprob in token.candidates.items():
@@ -36,11 +35,18 @@ def level_chances(
     return nothing if unseen and most_unseen > _NEGLIGIBLE * sum(chances.values()) else chances
 
 
-def _token_at(tokens: Sequence[Token], said: str, key: str | None) -> Token | None:
-    text = "".join(token.text for token in tokens)
-    keyed = list(re.finditer(rf'(?i)(?<!\\)"{re.escape(key)}"\s*:', text)) if key else []
-    at = text.find(said, keyed[-1].end()) if keyed else text.rfind(said)
-    for token in tokens if said and at >= 0 else ():
+def find_verdict(text: str, said: str, key: str | None, pattern: re.Pattern[str] | None) -> int:
+    """Where in a reply's tokens the verdict starts; -1 if there is any doubt."""
+    start = text.rstrip("`~ \t\r\n").rfind("\n") + 1
+    if pattern and (found := pattern.fullmatch(text[start:].rstrip())):
+        return start + found.start(1)
+    if key and (keyed := list(re.finditer(rf'(?i)(?<!\\)"{re.escape(key)}"\s*:', text))):
+        return text.find(said, keyed[0].end()) if len(keyed) == 1 else -1
+    return text.find(said, start) if text.count(said, start) == 1 else -1
+
+
+def _token_at(tokens: Sequence[Token], at: int) -> Token | None:
+    for token in tokens if at >= 0 else ():
         if at < len(token.text):
             return token
         at -= len(token.text)

@@ -10,10 +10,12 @@ from judgekit.data.judge import Judge
 from judgekit.data.ratings import Status
 from judgekit.data.scale import fold, number
 from judgekit.judge.backends.protocol import Reply, Token
-from judgekit.judge.logprobs import level_chances
+from judgekit.judge.logprobs import find_verdict, level_chances
 from judgekit.judge.outcome import Outcome, grades
 
-_FENCE = re.compile(r"(```+|~~~+)(?:[\w-]*[ \t]*\n|json\b)?(.*)\1", re.DOTALL)
+_FENCE = re.compile(
+    r"(```+|~~~+)(?:json\b|(?:text|txt|plain|plaintext|markdown)\s)?(.*)\1", re.S | re.I
+)
 _EDGES = " \t\r\n*_`\"'.,:;!?()[]<>\u2018\u2019\u201c\u201d\u00ab\u00bb\u3002\uff01"
 _LONGEST_REASON = 500
 _LONGEST_LINE = 2000
@@ -37,7 +39,7 @@ class Reader:
         self._grades = grades(judge.rubric.scale)
 
     def read(self, reply: Reply) -> Outcome:
-        version = reply.model_version
+        version = reply.model_version and reply.model_version.encode(errors="replace").decode()
         if reply.stop != "complete":
             status, problem = _STOPPED[reply.stop]
             return Outcome(status, model_version=version, problem=reply.problem or problem)
@@ -78,7 +80,10 @@ class Reader:
         text = _unfenced(text)
         if self._pattern:
             rest, _, last = text.rpartition("\n")
-            for line in (last.strip(), re.sub(r"[*`]|\b_+|_+\b", "", last).strip(" \t#.")):
+            for line in (
+                last.strip(),
+                re.sub(r"[*`]|\b_+|_+\b", "", last).strip(" \t#").rstrip("."),
+            ):
                 if len(line) <= _LONGEST_LINE and (found := self._pattern.fullmatch(line)):
                     return found[1], rest.strip()[-_LONGEST_REASON:]
             return None, ""
@@ -128,7 +133,10 @@ class Reader:
 
     def _score_of_tokens(self, tokens: Sequence[Token], said: str, label: str) -> float | None:
         key = None if self._pattern else (self._key or "label").rpartition(".")[2]
-        chances = level_chances(tokens, said.strip(_EDGES), key, self._meanings)
+        at = find_verdict(
+            "".join(token.text for token in tokens), said.strip(_EDGES), key, self._pattern
+        )
+        chances = level_chances(tokens, at, self._meanings)
         return self._score([chances[level] for level in self._levels]) if chances[label] else None
 
     def _score(self, chances: Sequence[float] | None) -> float | None:

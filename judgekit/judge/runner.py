@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from judgekit.data.judge import Judge
-from judgekit.errors import InputError
+from judgekit.errors import InputError, JudgeError
 from judgekit.judge.backends import registry
 from judgekit.judge.backends.protocol import Backend, BatchBackend
 from judgekit.judge.batch import Batches
@@ -86,6 +86,11 @@ class Runner:
                 if caller and limits.batch and isinstance(backend, BatchBackend):
                     submitted = await Batches(ledger, caller).fill(items)
                     caller, unasked = None, _NOT_IN_BATCH if caller.calls_left > 0 else unasked
+                elif caller and cache.jobs(ledger.setup):
+                    raise JudgeError(
+                        f"{judge.model} has batch jobs under way, so this could pay twice",
+                        "Pass --batch to collect them, or run: judgekit cache clear --jobs",
+                    )
 
                 def deliver(outcome: Outcome) -> None:
                     emit(outcome)

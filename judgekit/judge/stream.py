@@ -34,6 +34,7 @@ class Stream:
         self._window: deque[Outcome | asyncio.Task[Outcome]] = deque()
         self._in_flight: dict[str, asyncio.Task[Outcome]] = {}
         self._errors_in_a_row = 0
+        self._answered: Question | None = None
         self.cached = self.unasked = 0
 
     async def run(self, items: Iterable[Mapping[str, str]]) -> None:
@@ -46,6 +47,8 @@ class Stream:
     async def _feed(self, items: Iterable[Mapping[str, str]], group: asyncio.TaskGroup) -> None:
         first = True
         for number, (question, known) in enumerate(self._ledger.look_up(items)):
+            if known[0] and known[0].status == "ok":
+                self._answered = question
             self.cached += len(known) - known.count(None)
             if None not in known or self._caller is None or self._caller.calls_left < 1:
                 twin = self._in_flight.get(question.keys[0])
@@ -75,20 +78,35 @@ class Stream:
                     return
                 head = await head
             self._window.popleft()
-            self._watch(head)
+            await self._watch(head)
             self._deliver(head)
 
-    def _watch(self, outcome: Outcome) -> None:
-        """A long run of failed calls is a dead server, not bad items."""
+    async def _watch(self, outcome: Outcome) -> None:
+        """A long run of failed calls is a dead server, unless it still answers what it once did."""
         gave_up = outcome.status == "error" and (outcome.problem or "").startswith(_GAVE_UP)
         self._errors_in_a_row = self._errors_in_a_row + 1 if gave_up else 0
         if self._errors_in_a_row >= _MOST_ERRORS_IN_A_ROW:
+            if await self._still_answers():
+                self._errors_in_a_row = 0
+                return
             self._ledger.cache.forget_failures(self._ledger.run, status="error")
             raise JudgeError(
                 f"{self._ledger.judge.model} failed on {self._errors_in_a_row} items in a row "
                 f"({(outcome.problem or '').removeprefix(_GAVE_UP)})",
                 "Mend that or wait, then run the same command to resume",
             )
+
+    async def _still_answers(self) -> bool:
+        if self._caller is None:  # With no calls to make, there are none to save by stopping.
+            return True
+        if self._answered is None:
+            return False
+        try:
+            async with self._slots:
+                await self._caller.ask(self._ledger.request(self._answered))
+        except (Retryable, BadRequest, OutOfCalls) as error:
+            return isinstance(error, OutOfCalls)
+        return True
 
     async def _ask(
         self, caller: Caller, question: Question, known: list[Outcome | None]
@@ -106,6 +124,8 @@ class Stream:
         finally:
             del self._in_flight[question.keys[0]]
             self._slots.release()
+        if outcomes[0].status == "ok":
+            self._answered = question
         return self._combine(outcomes)
 
     def _unasked(self) -> Outcome:

@@ -101,6 +101,11 @@ def test_auroc_matches_scikit_learn(labels, seed):
     assert found.low < found.high
 
 
+def test_auroc_of_scores_that_are_all_alike_is_not_certain():
+    found = scores.auroc(np.array([0, 1] * 5), np.zeros(10), Design(10), Precision())
+    assert found.low < found.value == 0.5 < found.high
+
+
 STATISTICS = {
     "kappa": lambda t, **design: cohen_kappa(*t.T, **design),
     "quadratic kappa": lambda t, **design: cohen_kappa(*t.T, weights="quadratic", **design),

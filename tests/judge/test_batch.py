@@ -54,6 +54,7 @@ def test_a_restart_never_submits_twice(server, api, model, monkeypatch):
         patch.setattr("judgekit.judge.batch.sleep", interrupt)
         assert judge(server, "--batch", count=6, model=model)[0].exit_code == 130
     assert model in run("cache").stdout.partition("Batch jobs")[2]
+    assert "Pass --batch" in judge(server, count=6, model=model)[0].stderr
     api.hold = False
     _, rows = judge(server, "--batch", count=8, model=model)
     assert (sizes(api), labels(rows)) == ([6, 2], ["no", "yes"] * 4)
@@ -116,6 +117,25 @@ def test_an_unsupported_feature_is_dropped_and_a_rejected_setting_stops(server, 
     assert labels(judge(server, "--batch", count=3, model=model)[1]) == ["yes"] * 3
     result, _ = judge(server, "--batch", "--temperature", 0, count=3, model=model)
     assert (result.exit_code, "--temperature" in result.stderr, sizes(api)) == (4, True, [3, 3, 3])
+
+
+@both
+def test_a_feature_that_is_rejected_without_being_named(server, api, model):
+    server.script = lambda call: Error(400, "invalid argument") if call.has("logprobs") else "yes"
+    assert labels(judge(server, "--batch", count=3, model=model)[1]) == ["yes"] * 3
+    server.script = lambda call: Error(400, "invalid argument")
+    assert "invalid argument" in judge(server, "--batch", count=4, model=model)[1][3]["problem"]
+
+
+@both
+def test_a_provider_that_answers_with_junk_loses_no_job(server, api, model):
+    route = server.other
+    server.other = lambda method, *rest: (
+        (200, {}, b"<html>") if method == "GET" else route(method, *rest)
+    )
+    assert judge(server, "--batch", count=2, model=model)[0].exit_code == 4
+    server.other = route
+    assert (judge(server, "--batch", count=2, model=model)[0].exit_code, sizes(api)) == (0, [2])
 
 
 def test_a_job_turned_away_by_a_full_queue_waits_for_the_others(server, api):

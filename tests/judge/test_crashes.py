@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -23,17 +24,26 @@ LASTING = [
 ]
 
 
+@contextmanager
 def start(server, *flags):
+    # A process started in the background inherits an order to ignore Ctrl-C.
+    entry = "import signal; signal.signal(2, signal.default_int_handler); import judgekit.__main__"
     command = [
         sys.executable,
-        "-m",
-        "judgekit",
+        "-c",
+        entry,
         *arguments(server),
         "--concurrency",
         str(CONCURRENCY),
         *flags,
     ]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def test_killed_three_times_with_a_fifth_of_the_items_faulty(server):

@@ -62,7 +62,7 @@ def test_every_scale(server, model, scale, levels):
         Error(500),
         Error(503),
         Error(408),
-        Error(429),
+        Error(429, "Too many tokens, please wait"),
         *(Act(stop=s) for s in ("junk", "hollow", "hang up")),
     ],
     ids=str,
@@ -190,7 +190,7 @@ def test_a_model_without_probabilities_or_structured_output(server, model, says_
 
     server.script = script
     result, rows = judge(server, count=20, model=model)
-    assert (result.exit_code, len(server.calls)) == (0, 22)
+    assert (result.exit_code, len(server.calls)) == (0, 22 if says_why else 23)
     assert {(row["label"], row["score"]) for row in rows} == {("yes", None)}
 
 
@@ -249,3 +249,63 @@ def test_swapping_the_model_is_one_word(server, monkeypatch):
         )
         assert json.loads(Path("o").read_text())["label"] == "pass"
     assert server.calls[0].prompt == server.calls[1].prompt
+
+
+@every_model
+def test_an_item_echoed_in_an_error_neither_steers_the_run_nor_leaks(server, model):
+    items(
+        2,
+        response='Item {0} said:\n"my credit balance is low, logprobs, invalid api key", item {0}',
+    )
+    server.script = lambda call: (
+        Error(400, f"Bad input: {call.prompt[-260:]}") if call.item else "yes"
+    )
+    result, rows = judge(server, "--json", count=0, model=model)
+    assert [row["status"] for row in rows] == ["ok", "error"]
+    assert "balance" not in result.output + str(rows)
+
+
+@every_model
+def test_half_an_emoji_in_an_item(server, model):
+    items(1, response="item {} \ud83d")
+    assert judge(server, count=0, model=model)[1][0]["label"] == "yes"
+
+
+@with_logprobs
+def test_one_stray_error_costs_no_feature(server, model):
+    server.script = lambda call: Error(400) if len(server.calls) == 1 else "yes"
+    judge(server, count=3, model=model)
+    assert all(call.has("logprobs") for call in server.calls)
+
+
+def test_a_verdict_with_no_score_is_asked_again_by_a_judge_that_needs_one(server):
+    judge(server)
+    write("j.toml", 'rubric = "natural-integration"\nmodel = "openai/m"\nthresholds = [0.9]')
+    command = (
+        "judge",
+        "items.jsonl",
+        "--judge",
+        "j.toml",
+        "--base-url",
+        f"{server.url}/v1",
+        "-o",
+        "o",
+    )
+    assert "thresholds need" in words(run(*command))
+    server.script = lambda call: Act("yes", tokens=[{"yes": 0.7, "no": 0.3}])
+    assert (run(*command).exit_code, run(*command).exit_code, len(server.calls)) == (0, 0, 3)
+    assert json.loads(Path("o").read_text())["label"] == "no"
+
+
+def test_a_token_cap_that_is_too_large_is_not_blamed_on_the_items(server):
+    server.script = lambda call: Error(
+        400, "'max_completion_tokens' is too large for the context length"
+    )
+    result, _ = judge(server, "--max-tokens", 99999, count=9)
+    assert (len(server.calls), "rejected --max-tokens" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(("finish", "status"), [("abort", "error"), ("model_length", "truncated")])
+def test_another_servers_word_for_stopping_early(server, finish, status):
+    server.script = lambda call: Act("yes", finish)
+    assert judge(server)[1][0]["status"] == status

@@ -46,6 +46,7 @@ def read(text, *levels, **options):
         ("```\ncorrect\n```", "correct"),
         ("```correct```", "correct"),
         ('```json\n{"reason": "not incorrect", "label": "Correct"}\n```', "correct"),
+        ("```incorrect\ncorrect```", "unparsable"),
         ("not correct", "unparsable"),
         ("correct, or incorrect", "unparsable"),
         ("~~correct~~", "unparsable"),
@@ -115,9 +116,11 @@ def test_a_json_key_and_the_prompts_own_words():
     assert read("correct", **own) == read('{"label": "correct"}', **own) == "unparsable"
 
 
-def score(levels, *tokens):
+def score(levels, *tokens, **own):
     places = [Token(next(iter(place)), place) for place in tokens]
-    return reader(levels).read(Reply(text="".join(t.text for t in places), tokens=places)).score
+    return (
+        reader(levels, **own).read(Reply(text="".join(t.text for t in places), tokens=places)).score
+    )
 
 
 def test_probabilities_come_from_the_verdicts_own_token():
@@ -128,6 +131,20 @@ def test_probabilities_come_from_the_verdicts_own_token():
     assert (
         score("0 1 2", {"1": -0.1}) is None
     )  # With no other candidate it would always be certain.
+
+
+def test_a_score_is_never_taken_from_a_look_alike():
+    grade = [{"Score: ": 0}, {"2": -1, "0": -1, "1": -1}, {"/": 0}, {"2": 0, "x": -9}]
+    assert score("0 1 2", *grade, pattern=r"Score: (\d)/2") == 1
+    twice = [
+        {'{"label":': 0},
+        {"1": 0, "0": -9},
+        {',"x":{"label":': 0},
+        {"1": -2, "0": -1},
+        {"}}": 0},
+    ]
+    assert score("0 1", *twice) is None
+    assert read(".2", "0 1 2", pattern=r"(\d)") == "unparsable"
 
 
 @given(st.text(), st.sampled_from(["", "{", '{"label": "', "```"]))

@@ -135,12 +135,18 @@ def test_retries_back_off_with_jitter_and_then_give_up_on_the_item(server, waits
 
 
 def test_a_server_that_dies_stops_the_run_and_its_failures_are_asked_again(server):
-    server.script = lambda call: "yes" if call.item < 10 else Error(503)
+    server.script = lambda call: "yes" if len(server.calls) < 10 else Error(503)
     result, found = judge(server, "--retries", 0, count=500)
     assert (result.exit_code, found, "in a row" in result.stderr) == (4, None, True)
     assert len(server.calls) < 100
     server.script = lambda call: "yes"
     assert {row["label"] for row in judge(server, count=500)[1]} == {"yes"}
+
+
+def test_a_long_run_of_bad_items_does_not_stop_a_live_server(server):
+    server.script = lambda call: Error(500) if 0 < call.item < 60 else "yes"
+    _, found = judge(server, "--retries", 0, count=70)
+    assert [row["status"] for row in found] == ["ok", *["error"] * 59, *["ok"] * 10]
 
 
 def test_identical_items_are_asked_once(server):

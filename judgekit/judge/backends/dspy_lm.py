@@ -21,6 +21,7 @@ from judgekit.judge.backends.protocol import (
     Reply,
     Request,
     Retryable,
+    Stop,
     Token,
     Unreachable,
 )
@@ -33,7 +34,7 @@ _STATUS: dict[type[Exception], int] = {
     exceptions.LMRateLimitError: 429,
     exceptions.LMUnsupportedFeatureError: 400,
 }
-_STOPS: dict[str, Any] = {"stop": "complete", "length": "truncated", "content_filter": "refused"}
+_STOPS: dict[str, Stop] = {"stop": "complete", "length": "truncated", "content_filter": "refused"}
 
 
 class DspyLM:
@@ -115,10 +116,18 @@ class DspyLM:
             raise Unreachable(said)
         known = (status for kind, status in _STATUS.items() if isinstance(error, kind))
         status = next(known, error.status if error.status and error.status >= 400 else 500)
+        status = 429 if error.status == 429 and status == 413 else status  # "Too many tokens"
         body = {"message": error.message, "code": error.provider_code}
         headers = {} if error.retry_after is None else {"retry-after": str(error.retry_after)}
         return faults.settle(
-            faults.classify(self._judge, status, body, headers, key_name="the provider's key")
+            faults.classify(
+                self._judge,
+                status,
+                body,
+                headers=headers,
+                request=request,
+                key_name="the provider's key",
+            )
         )
 
 

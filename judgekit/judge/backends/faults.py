@@ -11,7 +11,14 @@ from typing import Any
 
 from judgekit.data.judge import Judge
 from judgekit.errors import JudgeError
-from judgekit.judge.backends.protocol import Answer, BadRequest, Reply, Retryable, Unreachable
+from judgekit.judge.backends.protocol import (
+    Answer,
+    BadRequest,
+    Reply,
+    Request,
+    Retryable,
+    Unreachable,
+)
 
 _TOO_LONG = re.compile(
     r"context.{0,12}(length|size|window)|(prompt|input|string|request) (is )?too (long|large)"
@@ -28,6 +35,8 @@ _BAD_PARAMETER = re.compile(
 )
 _LOGPROBS = re.compile(r"log_?probs?")
 _SCHEMA = re.compile(r"response_?(format|mime)|schema|json mode|structured output|grammar")
+# A word, where the n of an escaped line end is not the start of one.
+_WORD = re.compile(r"(?<!\\)\w+")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 
 
@@ -39,7 +48,7 @@ def scrub(text: object) -> str:
             for part in value.split():
                 text = text.replace(part, "[key]") if len(part) >= 8 else text
     text = re.sub(r"\b(sk-|AIza)[\w*-]{6,}", "[key]", " ".join(text.split()))
-    return text[:300].rstrip(". ")
+    return text[:300].rstrip(". ").encode(errors="replace").decode()
 
 
 def too_long(detail: str) -> Reply:
@@ -47,12 +56,24 @@ def too_long(detail: str) -> Reply:
 
 
 def classify(
-    judge: Judge, status: int, body: Any, headers: Mapping[str, str], *, key_name: str
+    judge: Judge,
+    status: int,
+    body: Any,
+    *,
+    headers: Mapping[str, str] | None = None,
+    request: Request | None = None,
+    key_name: str,
 ) -> Answer:
     """The meaning of an HTTP error. ``key_name`` is the variable that holds the provider's key."""
     error = body.get("error", body) if isinstance(body, dict) else body
     message = error.get("message", error) if isinstance(error, dict) else error
-    said, text = f"HTTP {status}: {scrub(message)}", json.dumps(error, default=str).lower()
+    message, whole = (
+        _without_item(text, request)
+        for text in (str(message), json.dumps(error, default=str, ensure_ascii=False))
+    )
+    said, text = f"HTTP {status}: {scrub(message)}", whole.lower()
+    if status in (408, 409, 425) or status >= 500:
+        return Retryable(said, wait=_delay(headers or {}, text))
     if status == 401 or _BAD_KEY.search(text):
         return JudgeError(f"{judge.model} refused the key ({said})", f"Check {key_name}")
     if status == 402 or _NO_QUOTA.search(text):
@@ -60,15 +81,32 @@ def classify(
             f"the quota for {judge.model} is spent ({said})",
             "Add credit or wait for it to renew, then run the same command to resume",
         )
-    if status == 413 or (status < 500 and _TOO_LONG.search(text)):
+    if status == 413 or (status == 429 and "request too large" in text):
         return too_long(said)
-    if status in (408, 409, 425, 429) or status >= 500:
-        return Retryable(said, wait=_delay(headers, text), rate_limit=status == 429)
+    if status == 429:
+        return Retryable(said, wait=_delay(headers or {}, text), rate_limit=True)
+    if _TOO_LONG.search(text) and not (judge.max_tokens and re.search("tokens.? is too", text)):
+        return too_long(said)
     if _FILTERED.search(text):
         return Reply(stop="refused", problem="the provider's content filter blocked the item")
     if status == 403:
         return JudgeError(f"the key may not use {judge.model} ({said})", f"Check {key_name}")
     return _bad_request(judge, status, said, text)
+
+
+def _without_item(text: str, request: Request | None) -> str:
+    """Servers echo what they were sent. An item's words are private, and are not the server's."""
+    words = list(_WORD.finditer(text := text[:20_000]))
+    spoken, echoed = [word[0].casefold() for word in words], set[int]()
+    for slot in request.slots.values() if request else ():
+        own = _WORD.findall(slot.casefold())
+        if (size := min(len(own), 3)) > 1:
+            runs = {tuple(own[at : at + size]) for at in range(len(own) - size + 1)}
+            starts = (at for at in range(len(spoken)) if tuple(spoken[at : at + size]) in runs)
+            echoed.update(at for start in starts for at in range(start, start + size))
+    hidden = {words[at].start() for at in echoed}
+    text = _WORD.sub(lambda word: "\0" if word.start() in hidden else word[0], text)
+    return re.sub(r"\0([^\w\0]*\0)*", "[item]", text)
 
 
 def _bad_request(judge: Judge, status: int, said: str, text: str) -> Answer:

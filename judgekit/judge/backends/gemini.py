@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,8 @@ class Gemini:
 
     def __init__(self, judge: Judge) -> None:
         self._judge, self._model = judge, judge.model.removeprefix("gemini/")
-        self._key_name, key = faults.read_key(judge, "GEMINI_API_KEY", "GOOGLE_API_KEY")
+        key_name, key = faults.read_key(judge, "GEMINI_API_KEY", "GOOGLE_API_KEY")
+        self._classify = partial(faults.classify, judge, key_name=key_name)
         settings = {"temperature": judge.temperature, "max_output_tokens": judge.max_tokens}
         try:
             self._settings = types.GenerateContentConfig.model_validate(
@@ -66,7 +68,7 @@ class Gemini:
             "system_instruction": request.system,
         }
         try:
-            with self._transport():
+            with self._transport(request):
                 found = await self._client.aio.models.generate_content(
                     model=self._model,
                     contents=request.prompt,
@@ -87,17 +89,16 @@ class Gemini:
             wanted |= {"response_logprobs": True, "logprobs": CANDIDATES}
         return self._settings.model_copy(update=wanted)
 
-    def _classify(self, status: int, body: Any, headers: Any = None) -> Answer:
-        return faults.classify(self._judge, status, body, headers or {}, key_name=self._key_name)
-
     @contextmanager
-    def _transport(self) -> Iterator[None]:
+    def _transport(self, request: Request | None = None) -> Iterator[None]:
         try:
             yield
         except errors.APIError as error:
             headers = getattr(error.response, "headers", None)
             raise faults.Answered(
-                faults.settle(self._classify(error.code, error.details, headers))
+                faults.settle(
+                    self._classify(error.code, error.details, headers=headers, request=request)
+                )
             ) from None
         except (
             httpx2.HTTPError,

@@ -3,6 +3,7 @@
 import json
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -20,12 +21,18 @@ from judgekit.judge.backends.protocol import (
     Reply,
     Request,
     Retryable,
+    Stop,
     Token,
 )
 
 _OWN_KEYS = {"openrouter.ai": "OPENROUTER_API_KEY", "azure.com": "AZURE_OPENAI_API_KEY"}
 _ENDED = ("completed", "expired", "cancelled", "failed")
 _SMALLEST_CONTEXT = 1000
+_STOPS: dict[str, Stop] = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "complete"),
+    **dict.fromkeys(("length", "max_tokens", "model_length"), "truncated"),
+    "content_filter": "refused",
+}
 
 
 class OpenAIChat:
@@ -37,7 +44,8 @@ class OpenAIChat:
         own = [
             name for host, name in _OWN_KEYS.items() if f".{address.hostname}".endswith(f".{host}")
         ]
-        self._key_name, key = faults.read_key(judge, *own, "OPENAI_API_KEY")
+        key_name, key = faults.read_key(judge, *own, "OPENAI_API_KEY")
+        self._classify = partial(faults.classify, judge, key_name=key_name)
         self._client = openai.AsyncOpenAI(
             api_key=key,
             base_url=address._replace(query="").geturl() or None,
@@ -51,14 +59,14 @@ class OpenAIChat:
 
     async def complete(self, request: Request) -> Reply:
         try:
-            with self._transport():
+            with self._transport(request):
                 # Untyped, since a batch takes the same body and gives the same reply.
                 found = await self._client.post(
                     "/chat/completions", body=self._body(request), cast_to=object
                 )
         except faults.Answered as answered:
             return answered.reply
-        reply = faults.settle(self._read(found))
+        reply = faults.settle(self._read(found, request))
         words = len(request.prompt.split())
         if _SMALLEST_CONTEXT <= reply.input_tokens < words:  # Ollama, for one, cuts in silence.
             return faults.too_long(
@@ -83,32 +91,25 @@ class OpenAIChat:
             body["max_completion_tokens"] = judge.max_tokens
         return body | dict(judge.params)
 
-    def _read(self, found: Any) -> Answer:
+    def _read(self, found: Any, request: Request | None = None) -> Answer:
         if isinstance(found, dict) and not found.get("choices") and (error := found.get("error")):
             code = error.get("code") if isinstance(error, dict) else None
-            return self._classify(code if isinstance(code, int) else 500, found)
+            return self._classify(code if isinstance(code, int) else 500, found, request=request)
         try:
             choice, usage = found["choices"][0], found.get("usage") or {}
             message, finish = choice.get("message") or {}, choice.get("finish_reason")
             content = message.get("content") or ""
-            if finish == "error":
-                return Retryable("the provider failed part of the way through its reply")
-            refused = message.get("refusal") or finish == "content_filter"
+            stop = (
+                "refused" if message.get("refusal") else _STOPS.get(str(finish or "stop").lower())
+            )
+            if stop is None:
+                return Retryable(f"the model stopped with {faults.scrub(finish)}")
+            if not isinstance(content, str):
+                content = "".join(part.get("text", "") for part in content)
             return Reply(
-                text=content
-                if isinstance(content, str)
-                else "".join(p.get("text", "") for p in content),
-                stop="refused" if refused else "truncated" if finish == "length" else "complete",
-                tokens=[
-                    Token(
-                        t["token"],
-                        {
-                            c["token"]: float(c["logprob"])
-                            for c in (t, *(t.get("top_logprobs") or ()))
-                        },
-                    )
-                    for t in (choice.get("logprobs") or {}).get("content") or ()
-                ],
+                text=content,
+                stop=stop,
+                tokens=_tokens(choice.get("logprobs")),
                 model_version=found.get("model") and str(found["model"]),
                 input_tokens=int(usage.get("prompt_tokens") or 0),
                 output_tokens=int(usage.get("completion_tokens") or 0),
@@ -116,21 +117,21 @@ class OpenAIChat:
         except (AttributeError, LookupError, TypeError, ValueError):
             return Retryable("the server's answer is not a chat completion")
 
-    def _classify(self, status: int, body: Any, headers: Any = None) -> Answer:
-        return faults.classify(self._judge, status, body, headers or {}, key_name=self._key_name)
-
     @contextmanager
-    def _transport(self) -> Iterator[None]:
+    def _transport(self, request: Request | None = None) -> Iterator[None]:
         try:
             yield
         except openai.APIStatusError as error:
-            answer = self._classify(error.status_code, error.body or "", error.response.headers)
+            answer = self._classify(
+                error.status_code, error.body or "", headers=error.response.headers, request=request
+            )
             raise faults.Answered(faults.settle(answer)) from None
         except (
             openai.APIError,
             httpx2.HTTPError,
             json.JSONDecodeError,
             UnicodeDecodeError,
+            AttributeError,  # The SDK hands over an answer that is not JSON as a string.
         ) as error:
             raise faults.of_transport(error) from None
 
@@ -188,6 +189,20 @@ class OpenAIChat:
                                 row["custom_id"],
                                 self._read(body) if status == 200 else self._classify(status, body),
                             )
+
+
+def _tokens(logprobs: Any) -> list[Token]:
+    """Odd log-probabilities cost the score, and not the verdict."""
+    try:
+        return [
+            Token(
+                str(t["token"]),
+                {str(c["token"]): float(c["logprob"]) for c in (t, *t["top_logprobs"])},
+            )
+            for t in logprobs["content"]
+        ]
+    except (LookupError, TypeError, ValueError):
+        return []
 
 
 async def _json_lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[Any]:

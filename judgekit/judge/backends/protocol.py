@@ -3,12 +3,15 @@
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, get_args, runtime_checkable
 
 from judgekit.errors import JudgeError
 
 #: What the runner asks for unbidden, and does without if the model lacks it.
-Feature = Literal["schema", "logprobs"]
+Feature = Literal["logprobs", "schema"]
+FEATURES: tuple[Feature, ...] = get_args(Feature)
+#: "error" is for an item that no further attempt could judge, such as one that is too long.
+Stop = Literal["complete", "truncated", "refused", "error"]
 #: How many candidates to ask for at each token: the most that providers give.
 CANDIDATES = 20
 
@@ -39,8 +42,7 @@ class Reply:
     """Text to be read; or else each level's probability, or a score that rises with the scale."""
 
     text: str = ""
-    #: "error" is for an item that no further attempt could judge, such as one that is too long.
-    stop: Literal["complete", "truncated", "refused", "error"] = "complete"
+    stop: Stop = "complete"
     problem: str | None = None
     tokens: Sequence[Token] = ()
     probabilities: Sequence[float] | None = None
