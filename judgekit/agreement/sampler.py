@@ -85,13 +85,6 @@ class Sampler:
         )
         self._drawn: dict[tuple[float, float], Floats] = {}
 
-    def value(self, statistic: Statistic) -> float | None:
-        """The point estimate alone."""
-        if not self.panel.size:
-            return None
-        means = self._cells.total @ statistic.terms(self._patterns)[self._cell_pattern]
-        return _tidy(statistic.combine(means[None])[0], statistic)
-
     def estimate(self, statistic: Statistic) -> Estimate:
         if not self.panel.size:
             return undefined("no item has the labels that this needs")

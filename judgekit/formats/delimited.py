@@ -154,7 +154,7 @@ def _parse(path: Path, text: str, delimiter: str, before: int) -> list[Row]:
 
 
 def _has_data(row: Row) -> bool:
-    if row and row[0].startswith("# ") and _extent(row) == 1:
+    if row and row[0].startswith(("# ", "```")) and _extent(row) == 1:
         return False
     return bool("".join(row).strip())
 

@@ -22,7 +22,7 @@ class Meter:
         self._bar, self._name, self._total, self._usage = bar, name, total, usage
         self._task = bar.add_task(name, total=total, facts="")
         self._every = _LINE_EVERY if bar.disable else _BAR_EVERY
-        self._done = self._failed = self._done_when_shown = 0
+        self._done = self._failed = 0
         self._shown = monotonic()
 
     def advance(self, *, failed: bool) -> None:

@@ -10,7 +10,7 @@ from judgekit.agreement.estimate import Estimate
 from judgekit.report.blocks import Block, Note, Section, Table
 from judgekit.workflows.analysis.analyse import Analysis
 from judgekit.workflows.result import FORMAT, Result, plain
-from judgekit.workflows.telling import detail, plots, summary
+from judgekit.workflows.telling import comparison, detail, plots, summary
 from judgekit.workflows.telling.phrases import plural
 from judgekit.workflows.telling.reasons import agreement_verdict, rates_verdict
 
@@ -80,7 +80,7 @@ class Agreement(Result):
         blocks += [Note(warning, "warning") for warning in self.warnings]
         blocks += plots.overview(analysis)
         if self.by:
-            blocks.append(summary.slice_table(self.by, analysis, self.slices))
+            blocks.append(comparison.slice_table(self.by, analysis, self.slices))
         blocks += self._verification()
         blocks += [Note(" ".join(self.notes), "aside")] if self.notes else []
         blocks += detail.sections(analysis, texts)

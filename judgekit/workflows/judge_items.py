@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, Unpack
@@ -11,7 +10,6 @@ from typing import IO, Any, Unpack
 import numpy as np
 import pandas as pd
 
-from judgekit.agreement.estimate import Estimate
 from judgekit.data.design import Design
 from judgekit.data.judge import Judge, digest
 from judgekit.errors import InputError
@@ -23,98 +21,13 @@ from judgekit.formats.verdicts import parse_line, verdict_line
 from judgekit.intake.items import Spool, spool_items
 from judgekit.judge.outcome import Outcome, panel_verdict, verdict
 from judgekit.judge.runner import Runner
-from judgekit.report.blocks import Block, Note, Table, Title
 from judgekit.workflows.inputs import locate
+from judgekit.workflows.judged import Judged
 from judgekit.workflows.judges import RubricSource, Running, RunOptions, from_models
 from judgekit.workflows.options import Names, Settings, several
 from judgekit.workflows.preview import preview
-from judgekit.workflows.result import FORMAT, Result, plain
-from judgekit.workflows.tally import Tally, spent
-from judgekit.workflows.telling.phrases import cell, percent, plural
-
-
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class Judged(Result):
-    output: Path
-    #: For each judge; the last is the one whose verdicts were written.
-    tallies: Mapping[str, Tally]
-    self_agreement: Mapping[str, Estimate]
-    runner: Runner
-    max_failed: float
-    notes: Sequence[str]
-
-    @property
-    def _written(self) -> Tally:
-        return list(self.tallies.values())[-1]
-
-    @property
-    def broken(self) -> bool:
-        failed = self._written.failures.total() / self._written.items
-        return bool(self.runner.usage.unasked) or failed > self.max_failed
-
-    @property
-    def next_step(self) -> str:
-        if self._written.failures:
-            return "run this again to retry just the failures; --show-text shows unread replies"
-        return f"see if it can be trusted with: judgekit agree LABELS --judge {self.output}"
-
-    def to_dict(self, *, show_text: bool = False) -> dict[str, Any]:
-        usage, judges = self.runner.usage, {}
-        for name, tally in self.tallies.items():
-            judges[name] = {
-                "labels": {level: tally.labels[level] for level in tally.scale.levels},
-                "failed": tally.failures.total(),
-                "failures": tally.failures,
-                "model_versions": list(tally.versions),
-                "self_agreement": self.self_agreement.get(name),
-                "problems": tally.problems(name, show_text=show_text),
-            }
-        cost = self.runner.limits.cost(usage.input_tokens, usage.output_tokens)
-        found = {
-            "format": FORMAT,
-            "output": str(self.output),
-            "items": self._written.items,
-            "broken": self.broken,
-        }
-        return plain(
-            found | {"judges": judges, "usage": asdict(usage) | {"cost": cost}, "notes": self.notes}
-        )
-
-    def blocks(self, *, show_text: bool) -> list[Block]:
-        tally, name = self._written, list(self.tallies)[-1]
-        failed, judged = tally.failures.total(), tally.labels.total()
-        rows = [
-            [level, f"{count:,}", percent(count / judged) if judged else "undefined"]
-            + [f"{percent(count / tally.items)} to {percent((count + failed) / tally.items)}"]
-            * bool(failed)
-            for level in tally.scale.levels
-            for count in [tally.labels[level]]
-        ]
-        header = [
-            "label",
-            "items",
-            f"of the {judged:,} judged",
-            *[f"of all {tally.items:,}, at worst and best"] * bool(failed),
-        ]
-        blocks: list[Block] = [
-            Title(
-                f"Wrote {self.output}",
-                f"{plural(tally.items, 'item')} by {name}, {failed:,} failed",
-            ),
-            Table(
-                "", header, rows, "These are the judge's own counts, uncorrected for its errors."
-            ),
-        ]
-        blocks += [
-            Note(f"Self-agreement of {name}: {cell(found, 'share')} of pairs of repeats.")
-            for name, found in self.self_agreement.items()
-        ]
-        for name, tally in self.tallies.items():
-            blocks += [Note(text, "warning") for text in tally.problems(name, show_text=show_text)]
-        return [
-            *blocks,
-            Note(" ".join([spent(self.runner.usage, self.runner.limits), *self.notes]), "aside"),
-        ]
+from judgekit.workflows.result import Result
+from judgekit.workflows.tally import Tally
 
 
 def judge_items(

@@ -26,6 +26,7 @@ FILES = {
     "nested.json": json.dumps({r: dict(zip(IDS, xs, strict=True)) for r, xs in LABELS.items()}),
     "lines-named.json": WIDE.to_json(orient="records", lines=True),
     "from-r.tsv": CSV.replace("item,", "").replace(",", "\t"),
+    "pasted.csv": f"```csv\n{CSV}```\n",
     "with-index.csv": WIDE.to_csv(),
     "semicolons.csv": CSV.replace(",", ";"),
     "excel-hint.csv": "sep=;\n" + CSV.replace(",", ";"),

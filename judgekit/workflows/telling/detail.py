@@ -7,9 +7,17 @@ from judgekit.report.blocks import Block, Case, Cases, Grid, Note, Section, Tabl
 from judgekit.workflows.analysis.analyse import Analysis
 from judgekit.workflows.analysis.raters import Figures
 from judgekit.workflows.telling import plots
-from judgekit.workflows.telling.phrases import Voice, cell, decimal, percent, plural, why_undefined
+from judgekit.workflows.telling.phrases import (
+    Voice,
+    cell,
+    decimal,
+    kappa_name,
+    percent,
+    plural,
+    shown_name,
+    why_undefined,
+)
 from judgekit.workflows.telling.reasons import agreement_verdict, rates_verdict
-from judgekit.workflows.telling.summary import kappa_name, shown_name
 
 _MOST_CASES = 100
 _MOST_GRIDS = 10

@@ -6,6 +6,7 @@ from judgekit.agreement.estimate import Estimate
 from judgekit.data.gold import Gold
 from judgekit.intake import names
 from judgekit.report.blocks import Badge, Mark
+from judgekit.workflows.analysis.analyse import Analysis
 
 AGREEMENT = {
     "pass": Badge("PASS", "good"),
@@ -110,3 +111,21 @@ def marks(estimates: dict[str, Estimate], *, is_reference: bool = False) -> list
         for label, e in estimates.items()
         if e.value is not None
     ]
+
+
+def shown_name(analysis: Analysis, name: str) -> str:
+    """A baseline is called one, whatever its file was named."""
+    unsaid = analysis.judges[name]["baseline"] and "baseline" not in name
+    return f"{name} (baseline)" if unsaid else name
+
+
+def kappa_name(analysis: Analysis) -> str:
+    return "quadratic κ" if analysis.study.scale.graded else "κ"
+
+
+def level_cell(analysis: Analysis, name: str) -> tuple[str, str]:
+    """A heading and a cell for how high a rater's labels run."""
+    scale, found = analysis.study.scale, analysis.raters[name]
+    if scale.has_positive:
+        return f"rate of {scale.levels[1]}", cell(found["rate"], "share")
+    return ("mean", cell(found["mean"])) if scale.graded else ("labels", f"{found['rated']:,}")

@@ -2,8 +2,7 @@
 
 from judgekit.report.blocks import Block, Curve, Grid, IntervalPlot
 from judgekit.workflows.analysis.analyse import Analysis
-from judgekit.workflows.telling.phrases import Voice, marks, plural
-from judgekit.workflows.telling.summary import kappa_name, shown_name
+from judgekit.workflows.telling.phrases import Voice, kappa_name, marks, plural, shown_name
 
 _MOST_RATERS = 12
 _MOST_LEVELS = 21

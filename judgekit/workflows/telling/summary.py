@@ -1,35 +1,22 @@
 """The first screen of a report: the decisions, and the few figures behind them."""
 
-from collections.abc import Mapping
-
-from judgekit.agreement.decisions import CONVENTIONAL_KAPPA
 from judgekit.agreement.estimate import Estimate
 from judgekit.errors import listing
-from judgekit.report.blocks import Badge, Block, Note, Table, Title
+from judgekit.report.blocks import Block, Note, Table, Title
 from judgekit.workflows.analysis.analyse import Analysis
+from judgekit.workflows.telling.comparison import side_by_side
 from judgekit.workflows.telling.phrases import (
-    AGREEMENT,
-    RATES,
-    RATES_QUESTION,
     Voice,
     cell,
-    percent,
+    kappa_name,
+    level_cell,
     plural,
+    shown_name,
     why_undefined,
 )
 from judgekit.workflows.telling.reasons import agreement_verdict, rates_verdict
 
 _MOST_IN_MATRIX = 3
-
-
-def shown_name(analysis: Analysis, name: str) -> str:
-    """A baseline is called one, whatever its file was named."""
-    unsaid = analysis.judges[name]["baseline"] and "baseline" not in name
-    return f"{name} (baseline)" if unsaid else name
-
-
-def kappa_name(analysis: Analysis) -> str:
-    return "quadratic κ" if analysis.study.scale.graded else "κ"
 
 
 def title(analysis: Analysis) -> Title:
@@ -56,7 +43,7 @@ def first_screen(analysis: Analysis) -> list[Block]:
     if not names:
         return _raters_alone(analysis)
     if len(names) > 1:
-        return _side_by_side(analysis)
+        return side_by_side(analysis)
     found = analysis.judges[names[0]]
     blocks: list[Block] = [agreement_verdict(analysis, names[0]), rates_verdict(analysis, names[0])]
     if references <= _MOST_IN_MATRIX:
@@ -78,14 +65,6 @@ def first_screen(analysis: Analysis) -> list[Block]:
     return blocks + ([Note(f"{text[0].upper()}{text[1:]}.")] if said else [])
 
 
-def _level(analysis: Analysis, name: str) -> tuple[str, str]:
-    """A heading and a cell for how high a rater's labels run."""
-    scale, found = analysis.study.scale, analysis.raters[name]
-    if scale.has_positive:
-        return f"rate of {scale.levels[1]}", cell(found["rate"], "share")
-    return ("mean", cell(found["mean"])) if scale.graded else ("labels", f"{found['rated']:,}")
-
-
 def _matrix(analysis: Analysis) -> Table:
     """Each rater's rate, and kappa with each of the reference's raters."""
     key = "kappa_quadratic" if analysis.study.scale.graded else "kappa"
@@ -96,11 +75,11 @@ def _matrix(analysis: Analysis) -> Table:
         "",
         [
             f"[{100 * analysis.study.precision.confidence:g}% intervals]",
-            _level(analysis, names[0])[0],
+            level_cell(analysis, names[0])[0],
             *(f"{kappa_name(analysis)} with {other}" for other in others),
         ],
         [
-            [name, _level(analysis, name)[1]]
+            [name, level_cell(analysis, name)[1]]
             + [cell(kappas[other, name]) if (other, name) in kappas else "" for other in others]
             for name in names
         ],
@@ -142,126 +121,6 @@ def _raters_alone(analysis: Analysis) -> list[Block]:
     return blocks + (
         [_matrix(analysis)] if len(analysis.study.references) <= _MOST_IN_MATRIX + 1 else []
     )
-
-
-def _filled(title: str, header: list[str], rows: list[list[str | Badge]], caption: str) -> Table:
-    """A table without the columns that are empty."""
-    used = [at for at in range(len(header)) if any(row[at] for row in rows)]
-    kept = [[row[at] for at in used] for row in rows]
-    return Table(title, [header[at] for at in used], kept, caption.strip())
-
-
-def _agreement_cells(analysis: Analysis, name: str) -> list[str | Badge]:
-    found, outcome = analysis.judges[name], analysis.decisions[name].agreement.outcome
-    gap = cell(found["gap"], "difference") if "gap_basis" in found else ""
-    return [AGREEMENT[outcome], cell(found["kappa"]), gap]
-
-
-def _rule(analysis: Analysis) -> str:
-    voice, criteria = Voice.of(analysis.study.gold), analysis.criteria
-    if not analysis.study.references:
-        return "There are no reference labels to compare them with; name those with --raters."
-    if any(decided.agreement.checks[0].name == "gap" for decided in analysis.decisions.values()):
-        return (
-            f"To pass, a judge must be shown to be within {criteria.margin:.2f} of the ceiling, "
-            f"{cell(analysis.reference['kappa'])} ({voice.ceiling})."
-        )
-    if criteria.min_kappa is None:
-        return f"To pass, κ must be shown to exceed {CONVENTIONAL_KAPPA}, which is a convention."
-    return f"To pass, κ must be shown to exceed {criteria.min_kappa:g}."
-
-
-def _side_by_side(analysis: Analysis) -> list[Block]:
-    scale, voice, judges = analysis.study.scale, Voice.of(analysis.study.gold), analysis.judges
-    first = f"[{100 * analysis.study.precision.confidence:g}% intervals]"
-    agreement = _filled(
-        voice.question,
-        [first, "decision", kappa_name(analysis), "gap to ceiling"],
-        [[shown_name(analysis, name), *_agreement_cells(analysis, name)] for name in judges],
-        f"{_rule(analysis)} {why_undefined(*(found['kappa'] for found in judges.values()))}",
-    )
-    key, form = ("mean_gap", "difference") if scale.graded else ("rate_gap", "points")
-    rates = _filled(
-        RATES_QUESTION,
-        [
-            "",
-            "decision",
-            _level(analysis, next(iter(judges)))[0],
-            "gap" + ", points" * (not scale.graded),
-        ],
-        [
-            [
-                shown_name(analysis, name),
-                RATES[analysis.decisions[name].rates.outcome],
-                _level(analysis, name)[1],
-                "" if found[key].value is None else cell(found[key], form),
-            ]
-            for name, found in judges.items()
-        ],
-        "",
-    )
-    return [agreement, rates, *filter(None, (_remarks(analysis, name) for name in judges))]
-
-
-def _remarks(analysis: Analysis, name: str) -> Note | None:
-    found, decided, said = analysis.judges[name], analysis.decisions[name], []
-    if decided.failed:
-        failed = f"failed on {plural(decided.failed, 'item')} ({percent(decided.failed_share)})"
-        said.append(failed + ", which is too many" * decided.broken)
-    if doubt := decided.agreement.doubt:
-        said.append(f"is within the limit, but on too little evidence ({doubt})")
-    said += [
-        f"misses the floor on {c.name}" for c in decided.agreement.checks[1:] if c.outcome == "fail"
-    ]
-    if (lead := found.get("over_baseline")) and lead["kappa"].low is not None:
-        verb = "beats" if lead["kappa"].low > 0 else "is not shown to beat"
-        verb = "is worse than" if lead["kappa"].high < 0 else verb
-        said.append(f"{verb} the best baseline (κ {cell(lead['kappa'], 'difference')})")
-    if needed := decided.agreement.needed:
-        said.append(f"needs about {needed.labels:,} more labels to settle its agreement")
-    return Note(f"{shown_name(analysis, name)} {'; '.join(said)}.") if said else None
-
-
-def slice_table(column: str, whole: Analysis, slices: Mapping[str, Analysis]) -> Table:
-    rows: list[list[str | Badge]]
-    if whole.judges:
-        header = [
-            column,
-            "judge",
-            "items",
-            "agrees?",
-            kappa_name(whole),
-            "gap to ceiling",
-            "rates?",
-        ]
-        rows = [
-            [
-                value,
-                name if len(whole.judges) > 1 else "",
-                f"{part.judges[name]['items']:,}",
-                *_agreement_cells(part, name),
-                RATES[part.decisions[name].rates.outcome],
-            ]
-            for value, part in slices.items()
-            for name in whole.judges
-        ]
-        judged = [found for part in slices.values() for found in part.judges.values()]
-        shown = [found["kappa"] for found in judged] + [
-            f["gap"] for f in judged if "gap_basis" in f
-        ]
-    else:
-        header = [column, "items", kappa_name(whole), "α"]
-        rows = [
-            [
-                value,
-                f"{part.reference['items']:,}",
-                *(cell(part.reference[key]) for key in ("kappa", "alpha")),
-            ]
-            for value, part in slices.items()
-        ]
-        shown = [part.reference["kappa"] for part in slices.values()]
-    caption = "Each slice is measured on its own, so among many, one may stand out by chance."
-    return _filled(f"By {column}", header, rows, f"{caption} {why_undefined(*shown)}")
 
 
 def next_step(analysis: Analysis) -> str:
