@@ -16,7 +16,8 @@ from sklearn import metrics
 from judgekit import cohen_kappa, krippendorff_alpha
 from judgekit.agreement import coefficients, correlation, distances, rates, scores
 from judgekit.agreement.panel import Labels, Panel
-from judgekit.agreement.sampler import Precision, Sampler
+from judgekit.agreement.precision import Precision
+from judgekit.agreement.sampler import Sampler
 from judgekit.data.design import Design
 
 EIGHTEEN = (10, 10, 6, 4, 4, 3, 3, *[2] * 5, *[1] * 6)

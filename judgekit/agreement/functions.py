@@ -9,7 +9,8 @@ import pandas as pd
 from judgekit.agreement import coefficients, distances
 from judgekit.agreement.estimate import Estimate, undefined
 from judgekit.agreement.panel import Labels, Panel
-from judgekit.agreement.sampler import Precision, Sampler
+from judgekit.agreement.precision import Precision
+from judgekit.agreement.sampler import Sampler
 from judgekit.data.arrays import Floats, Ints
 from judgekit.data.design import Design
 from judgekit.data.scale import MAX_LEVELS

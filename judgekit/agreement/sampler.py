@@ -13,36 +13,17 @@ from scipy.special import ndtri, stdtrit
 
 from judgekit.agreement.estimate import Estimate, undefined
 from judgekit.agreement.panel import Panel, sum_rows
+from judgekit.agreement.precision import Precision
 from judgekit.agreement.prior import prior_for
 from judgekit.agreement.statistic import Statistic
 from judgekit.data.arrays import Floats, Ints, sum_by
 from judgekit.data.design import Design
-from judgekit.errors import InputError
 
-DRAWS = 4000
 _MOST_CELLS = 300
 _INFLUENCE_BINS = 48
 _SMALLEST_FIXED_STRATUM = 5
 _MOST_FIXED_STRATA = 24
 _CHUNK = 1 << 21
-
-
-@dataclass(frozen=True, slots=True)
-class Precision:
-    """The level of an interval, and the seed of the draws behind it."""
-
-    confidence: float = 0.95
-    seed: int = 0
-    draws: int = DRAWS
-
-    def __post_init__(self) -> None:
-        if not 0.5 <= self.confidence <= 0.999:
-            raise InputError(
-                f"a confidence of {self.confidence:g} is out of range",
-                "Give a fraction from 0.5 to 0.999, such as 0.95",
-            )
-        if self.seed < 0:
-            raise InputError("the seed is negative", "Give a whole number, zero or more")
 
 
 @dataclass(frozen=True, slots=True, eq=False)

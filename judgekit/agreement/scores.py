@@ -8,7 +8,8 @@ from judgekit.agreement import rates
 from judgekit.agreement.distances import mid_ranks
 from judgekit.agreement.estimate import Estimate, undefined
 from judgekit.agreement.panel import Labels, Panel
-from judgekit.agreement.sampler import Precision, Sampler
+from judgekit.agreement.precision import Precision
+from judgekit.agreement.sampler import Sampler
 from judgekit.agreement.statistic import Statistic, ratio
 from judgekit.data.arrays import Floats, Ints
 from judgekit.data.design import Design

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from judgekit.agreement.decisions import Criteria
-from judgekit.agreement.sampler import Precision
+from judgekit.agreement.precision import Precision
 from judgekit.data.gold import LabelledBy
 from judgekit.data.scale import Kind
 from judgekit.errors import InputError

@@ -52,7 +52,8 @@ class Tally:
             return None
         from judgekit.agreement import coefficients, distances
         from judgekit.agreement.panel import Labels, Panel
-        from judgekit.agreement.sampler import Precision, Sampler
+        from judgekit.agreement.precision import Precision
+        from judgekit.agreement.sampler import Sampler
 
         codes = np.array(self.repeats, dtype=np.intp).reshape(design.size, -1)
         answers = Labels(np.nonzero(codes >= 0)[0], codes[codes >= 0])

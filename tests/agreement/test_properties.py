@@ -13,7 +13,7 @@ from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
 from judgekit import InputError, cohen_kappa, krippendorff_alpha
 from judgekit.agreement import scores
-from judgekit.agreement.sampler import Precision
+from judgekit.agreement.precision import Precision
 from judgekit.data.design import Design
 from tests.helpers import agree, estimates
 

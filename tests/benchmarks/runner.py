@@ -34,17 +34,21 @@ def measure(server, model="openai/m"):
 
 
 def rows():
-    slow = Act('{"label": "yes"}', delay=0.25)
+    size, arrivals = 20_000, []
+
+    def slow(call):
+        arrivals.append(time.perf_counter())
+        return Act('{"label": "yes"}', delay=0.25)
+
     for model in ("openai/m", "gemini/m"):
-        with Provider(lambda call: slow, keep=False) as server:
-            items(15_000, response=RESPONSE)
-            rate = 15_000 / measure(server, model)[0]
-        yield (
-            f"`{model[:-1]}`, 250 ms a call, 64 at once",
-            f"{rate:,.0f} items/s, {rate / 256:.0%} of 256",
-            "90%",
-            rate >= 0.9 * 256,
-        )
+        arrivals.clear()
+        with Provider(slow, keep=False) as server:
+            items(size, response=RESPONSE)
+            rate = size / measure(server, model)[0]
+        running = size / (arrivals[-1] - arrivals[0] + 0.25)
+        what = f"`{model[:-1]}`, {size:,} items, 250 ms a call, 64 at once"
+        found = f"{rate:,.0f} items/s, {rate / 256:.1%} of 256 ({running / 256:.1%} after start-up)"
+        yield what, found, "90%", rate >= 0.9 * 256
     peaks = []
     for size in (10_000, 100_000):
         with Provider(keep=False) as server:

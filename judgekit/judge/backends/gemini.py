@@ -27,6 +27,7 @@ _BLOCKED = {
     "SPII",
     "MODEL_ARMOR",
 }
+_NOT_GENERATION = ("safetySettings", "cachedContent", "serviceTier", "store", "tools", "toolConfig")
 _ENDED = ("SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED")
 # The status of one request in a batch is a gRPC code.
 _HTTP_STATUS = {3: 400, 5: 404, 7: 403, 8: 429, 9: 400, 16: 401}
@@ -52,33 +53,38 @@ class Gemini:
             ) from None
         logging.getLogger("google_genai").setLevel(logging.ERROR)
         # Given a client, the SDK uses it even where aiohttp is installed, so its errors are known.
-        self._http = httpx2.AsyncClient(
-            limits=httpx2.Limits(max_connections=None), follow_redirects=False
+        self._http = httpx2.AsyncClient(limits=httpx2.Limits(max_connections=None))
+        self._key, self._clients = key, dict[tuple[bool, bool], genai.Client]()
+        self._client = self._connect(None)
+
+    def _connect(self, body: dict[str, Any] | None) -> genai.Client:
+        options = types.HttpOptions(
+            base_url=self._judge.base_url, httpx_async_client=self._http, extra_body=body
         )
-        options = types.HttpOptions(base_url=judge.base_url, httpx_async_client=self._http)
-        self._client = genai.Client(api_key=key, vertexai=False, http_options=options)
+        return genai.Client(api_key=self._key, vertexai=False, http_options=options)
 
     async def aclose(self) -> None:
         await self._http.aclose()
 
     async def complete(self, request: Request) -> Reply:
-        one_attempt = {
-            "automatic_function_calling": types.AutomaticFunctionCallingConfig(disable=True),
-            "automatic_continuation": False,
-            "system_instruction": request.system,
-        }
+        # The SDK takes longer to convert a config than to make a call, so the settings are
+        # converted once and kept in a client.
+        features = bool(request.schema), request.logprobs
+        if features not in self._clients:
+            self._clients[features] = self._connect(self._body(request))
         try:
             with self._transport(request):
-                found = await self._client.aio.models.generate_content(
+                found = await self._clients[features].aio.models.generate_content(
                     model=self._model,
                     contents=request.prompt,
-                    config=self._config(request).model_copy(update=one_attempt),
+                    config={"system_instruction": request.system} if request.system else None,
                 )
         except faults.Answered as answered:
             return answered.reply
         return faults.settle(_read(_as_sent(found)))
 
-    def _config(self, request: Request) -> types.GenerateContentConfig:
+    def _body(self, request: Request) -> dict[str, Any]:
+        """The part of a request that is the same for every item."""
         wanted: dict[str, Any] = {}
         if request.schema:
             wanted |= {
@@ -87,7 +93,9 @@ class Gemini:
             }
         if request.logprobs and self._settings.response_logprobs is None:
             wanted |= {"response_logprobs": True, "logprobs": CANDIDATES}
-        return self._settings.model_copy(update=wanted)
+        config = _as_sent(self._settings.model_copy(update=wanted))
+        outside = {name: config.pop(name) for name in _NOT_GENERATION if name in config}
+        return outside | {"generationConfig": config}
 
     @contextmanager
     def _transport(self, request: Request | None = None) -> Iterator[None]:
@@ -110,14 +118,11 @@ class Gemini:
             raise faults.of_transport(error) from None
 
     def batch_line(self, key: str, request: Request) -> dict[str, Any]:
-        config = _as_sent(self._config(request))
-        body = {"contents": [{"role": "user", "parts": [{"text": request.prompt}]}]}
-        outside: dict[str, Any] = {
-            name: config.pop(name) for name in ["safetySettings"] if name in config
-        }
+        body = self._body(request)
+        body["contents"] = [{"role": "user", "parts": [{"text": request.prompt}]}]
         if request.system:
-            outside["systemInstruction"] = {"parts": [{"text": request.system}]}
-        return {"key": key, "request": body | outside | {"generationConfig": config}}
+            body["systemInstruction"] = {"parts": [{"text": request.system}]}
+        return {"key": key, "request": body}
 
     async def upload(self, path: Path) -> str:
         with self._transport():

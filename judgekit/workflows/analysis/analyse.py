@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from judgekit.agreement.decisions import Criteria
-from judgekit.agreement.sampler import Precision
+from judgekit.agreement.precision import Precision
 from judgekit.data.gold import Gold
 from judgekit.data.scale import number
 from judgekit.errors import InputError, quote

@@ -9,7 +9,8 @@ from judgekit.agreement import distances, rates
 from judgekit.agreement.decisions import DECISION_CONFIDENCE
 from judgekit.agreement.estimate import undefined
 from judgekit.agreement.panel import Labels, Panel
-from judgekit.agreement.sampler import DRAWS, Precision, Sampler
+from judgekit.agreement.precision import DRAWS, Precision
+from judgekit.agreement.sampler import Sampler
 from judgekit.data.arrays import Ints
 from judgekit.data.gold import Gold
 from judgekit.data.scale import Scale

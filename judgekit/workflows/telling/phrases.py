@@ -1,12 +1,15 @@
 """How figures, outcomes and the reference are written."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from judgekit.agreement.estimate import Estimate
 from judgekit.data.gold import Gold
 from judgekit.intake import names
 from judgekit.report.blocks import Badge, Mark
-from judgekit.workflows.analysis.analyse import Analysis
+
+if TYPE_CHECKING:  # It loads scipy, which `judge` can do without.
+    from judgekit.workflows.analysis.analyse import Analysis
 
 AGREEMENT = {
     "pass": Badge("PASS", "good"),
@@ -113,17 +116,17 @@ def marks(estimates: dict[str, Estimate], *, is_reference: bool = False) -> list
     ]
 
 
-def shown_name(analysis: Analysis, name: str) -> str:
+def shown_name(analysis: "Analysis", name: str) -> str:
     """A baseline is called one, whatever its file was named."""
     unsaid = analysis.judges[name]["baseline"] and "baseline" not in name
     return f"{name} (baseline)" if unsaid else name
 
 
-def kappa_name(analysis: Analysis) -> str:
+def kappa_name(analysis: "Analysis") -> str:
     return "quadratic κ" if analysis.study.scale.graded else "κ"
 
 
-def level_cell(analysis: Analysis, name: str) -> tuple[str, str]:
+def level_cell(analysis: "Analysis", name: str) -> tuple[str, str]:
     """A heading and a cell for how high a rater's labels run."""
     scale, found = analysis.study.scale, analysis.raters[name]
     if scale.has_positive:
