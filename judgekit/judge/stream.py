@@ -50,13 +50,10 @@ class Stream:
             if known[0] and known[0].status == "ok":
                 self._answered = question
             self.cached += len(known) - known.count(None)
-            if None not in known or self._caller is None or self._caller.calls_left < 1:
-                twin = self._in_flight.get(question.keys[0])
-                self._window.append(
-                    twin or self._combine([outcome or self._unasked() for outcome in known])
-                )
-            elif twin := self._in_flight.get(question.keys[0]):
+            if twin := self._in_flight.get(question.keys[0]):
                 self._window.append(twin)
+            elif None not in known or self._caller is None or self._caller.calls_left < 1:
+                self._window.append(self._combine([each or self._unasked() for each in known]))
             else:
                 await self._slots.acquire()
                 task = group.create_task(self._ask(self._caller, question, known))
