@@ -14,7 +14,7 @@ def _private_home(tmp_path, monkeypatch):
     monkeypatch.setenv("JUDGEKIT_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     for name in list(os.environ):  # No test may reach a real provider.
-        if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE")):
+        if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE", "LABEL_STUDIO_URL")):
             monkeypatch.delenv(name)
 
 

@@ -8,7 +8,8 @@ LAYERS = [
     {"errors"},
     {"data"},
     {"agreement", "formats", "report"},
-    {"intake", "judge"},
+    {"intake", "judge", "rounds"},
+    {"memory"},
     {"workflows"},
     {"cli"},
 ]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgekit.errors import InputError, JudgeError
+from judgekit.errors import InputError
 from judgekit.formats.files import check_writable, write_text
 
 if TYPE_CHECKING:
@@ -63,8 +63,8 @@ class Output:
                 show_text=self.show_text or (result.is_preview and not self.no_text)
             )
             terminal.show([*blocks, Note(self._closing(result))], detail=self.detail)
-        if result.broken:
-            raise click.exceptions.Exit(JudgeError.exit_status)
+        if result.exit_status:
+            raise click.exceptions.Exit(result.exit_status)
 
     def _closing(self, result: "Result") -> str:
         next_step = result.next_step

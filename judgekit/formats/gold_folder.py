@@ -12,13 +12,28 @@ from judgekit.formats.table import Table
 from judgekit.formats.tomlfile import Schema, read_toml
 
 
+class Addition(Schema):
+    """What one version of a gold set added: a round, or an imported table."""
+
+    name: str
+    items: int
+    #: How the items were drawn, in words.
+    drawn: str
+    annotators: tuple[str, ...] = ()
+    #: The baseline and the candidate on whose disagreements it was drawn: for each, its
+    #: fingerprint, or its name if it has none.
+    compared: tuple[str, ...] = ()
+
+
 class Card(Schema):
+    version: int = 1
     labelled_by: LabelledBy
     synthetic: bool = False
     rubric: str | None = None
     scale: Kind
     levels: tuple[str, ...]
     description: str = ""
+    rounds: tuple[Addition, ...] = ()
 
 
 def read_card(folder: Path) -> Card:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
 
@@ -18,6 +18,9 @@ from judgekit.intake.load import Loaded, load
 from judgekit.intake.reading import Reading
 from judgekit.workflows.options import several
 
+if TYPE_CHECKING:
+    from judgekit.formats.gold_folder import Card
+
 Data: TypeAlias = Source | Sequence[Source]
 JudgeSource: TypeAlias = Source | Judge
 
@@ -30,7 +33,8 @@ class Inputs:
     named: list[str] = field(default_factory=list)
     verdicts: list[Table] = field(default_factory=list)
     to_run: dict[str, Judge] = field(default_factory=dict)
-    #: From a gold folder: its rubric, its recorded verdicts, and its column of inclusion chances.
+    #: From a gold folder: its card, rubric, recorded verdicts and column of inclusion chances.
+    card: "Card | None" = None
     rubric: str | None = None
     recorded: dict[str, Path] = field(default_factory=dict)
     inclusion: str | None = None
@@ -143,7 +147,9 @@ def _add_gold_folder(inputs: Inputs, folder: Path) -> None:
     inputs.tables += tables
     inputs.inclusion = design.find("inclusion")
     inputs.recorded |= {path.stem: path for path in sorted(folder.glob("verdicts/*.jsonl"))}
-    inputs.rubric = card.rubric
+    inputs.card, inputs.rubric = card, card.rubric
+    if card.rounds:
+        inputs.notes.append(f"This is version {card.version} of {folder.resolve().name}.")
     if card.synthetic:
         inputs.notes.append(f"The items of {folder.resolve().name} are synthetic.")
     inputs.reading = replace(

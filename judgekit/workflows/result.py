@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from judgekit.agreement.estimate import Estimate
+from judgekit.errors import JudgeError
 from judgekit.report.blocks import Block
 
 FORMAT = 1
@@ -37,6 +38,10 @@ class Result(ABC):
     def broken(self) -> bool:
         """Whether too many judgements failed, or a figure could not be confirmed."""
         return False
+
+    @property
+    def exit_status(self) -> int:
+        return JudgeError.exit_status if self.broken else 0
 
     def to_html(self, *, show_text: bool = True) -> str:
         from judgekit.report import html
