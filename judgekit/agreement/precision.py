@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from judgekit.errors import InputError
 
 DRAWS = 4000
+HIGHEST_CONFIDENCE = 0.99999
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,10 +17,10 @@ class Precision:
     draws: int = DRAWS
 
     def __post_init__(self) -> None:
-        if not 0.5 <= self.confidence <= 0.999:
+        if not 0.5 <= self.confidence <= HIGHEST_CONFIDENCE:
             raise InputError(
                 f"a confidence of {self.confidence:g} is out of range",
-                "Give a fraction from 0.5 to 0.999, such as 0.95",
+                f"Give a fraction from 0.5 to {HIGHEST_CONFIDENCE}, such as 0.95",
             )
         if self.seed < 0:
             raise InputError("the seed is negative", "Give a whole number, zero or more")
