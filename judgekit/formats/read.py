@@ -9,7 +9,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from judgekit.errors import InputError
-from judgekit.formats import delimited, frame, jsonfile, qrels
+from judgekit.formats import delimited, frame, jsonfile, qrels, xlsx
 from judgekit.formats.files import read_lines, read_text
 from judgekit.formats.table import Table
 
@@ -21,6 +21,8 @@ PIECE = 1 << 20
 def read(source: Source) -> Table:
     if isinstance(source, pd.DataFrame):
         table = frame.read(source)
+    elif xlsx.recognises(Path(source)):
+        table = xlsx.read(Path(source))
     else:
         path = Path(source)
         text = read_text(path)
@@ -41,6 +43,7 @@ def read_pieces(source: Source) -> Iterator[Table]:
         isinstance(source, pd.DataFrame)
         or not os.path.isfile(source)
         or os.path.getsize(source) <= PIECE
+        or xlsx.recognises(Path(source))
     ):
         return iter([read(source)])
     path, lines = Path(source), read_lines(Path(source))

@@ -1,0 +1,134 @@
+"""An Excel workbook: its first visible sheet with data, as the text that a CSV file would hold."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
+from datetime import datetime, time
+from pathlib import Path
+from typing import Any, BinaryIO
+from zipfile import BadZipFile, ZipFile
+
+from judgekit.errors import InputError, listing, quote
+from judgekit.formats.grid import Row, has_data, tables
+from judgekit.formats.table import Table, as_text
+
+_MOST_UNPACKED = 256 << 20
+_MOST_CELLS = 20_000_000
+_LAST_ROW = 1 << 20
+
+
+def recognises(path: Path) -> bool:
+    if not os.path.isfile(path):  # Looking into a pipe would use up its start.
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(4096)
+        if start.startswith(b"PK\x03\x04"):
+            with suppress(BadZipFile, NotImplementedError, ValueError), ZipFile(file) as archive:
+                return "xl/workbook.xml" in archive.namelist()
+            return b"xl/" in start or path.suffix.lower() == ".xlsx"
+    return False
+
+
+def read(path: Path) -> Table:
+    try:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            with ZipFile(file) as archive:
+                if sum(part.file_size for part in archive.infolist()) > _MOST_UNPACKED:
+                    raise _too_large(path, "256 MiB when unpacked")
+            rows, notes = _first_sheet(path, file)
+    except InputError:
+        raise
+    except Exception:  # openpyxl passes on whatever its zip and XML parsers raise.
+        raise InputError(
+            "this workbook is damaged", "Check that it is whole, or save it again", where=path
+        ) from None
+    width = max(map(len, rows), default=0)
+    if width * sum(map(bool, rows)) > _MOST_CELLS:
+        raise _too_large(path, f"{_MOST_CELLS:,} cells")
+    table = next(tables(path, [([row and row + ("",) * (width - len(row)) for row in rows], True)]))
+    return replace(table, notes=(*notes, *table.notes))
+
+
+def _first_sheet(path: Path, file: BinaryIO) -> tuple[list[Row], list[str]]:
+    from openpyxl import load_workbook
+
+    with closing(load_workbook(file, read_only=True, keep_links=False)) as book:
+        visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        for at, sheet in enumerate(visible):
+            rows, formulas = _rows(path, sheet)
+            notes = []
+            if formulas:
+                with closing(load_workbook(file, read_only=True, data_only=True)) as values:
+                    rows, unsaved = _rows(path, values[sheet.title], formulas)
+                notes += _unsaved(path, unsaved)
+            if not any(map(has_data, rows)):
+                continue
+            if others := [quote(other.title) for other in visible[at + 1 :] if _is_used(other)]:
+                notes.append(
+                    f"{path}: the sheet {quote(sheet.title)} was read, and not {listing(others)}."
+                )
+            return rows, notes
+    return [], []
+
+
+def _cells(sheet: Any) -> Iterator[tuple[Any, ...]]:
+    sheet.reset_dimensions()  # Some writers understate the size, which would cut the sheet short.
+    yield from sheet.iter_rows()
+
+
+def _is_used(sheet: Any) -> bool:
+    rows = zip(range(_LAST_ROW), _cells(sheet), strict=False)
+    return any(cell.value is not None for _, row in rows for cell in row)
+
+
+def _rows(
+    path: Path, sheet: Any, formulas: set[tuple[int, int]] | None = None
+) -> tuple[list[Row], set[tuple[int, int]]]:
+    """The text, and the places of formulas: all of them, or those of ``formulas`` with no value."""
+    rows, found, size = [], set(), 0
+    for number, cells in enumerate(_cells(sheet), start=1):
+        size += len(cells)
+        if size > _MOST_CELLS or number > _LAST_ROW:
+            raise _too_large(path, f"{_MOST_CELLS:,} cells or {_LAST_ROW:,} rows")
+        row = []
+        for at, cell in enumerate(cells):
+            row.append("" if cell.value is None else _text(cell))
+            if cell.data_type == "f" or (
+                formulas and not row[-1] and cell.data_type == "n" and (number, at) in formulas
+            ):
+                found.add((number, at))
+        while row and not row[-1]:
+            row.pop()
+        rows.append(tuple(row))
+    return rows, found
+
+
+def _text(cell: Any) -> str:
+    match value := cell.value:
+        case str():
+            return re.sub(r"(_x000D_|\r)\n?", "\n", value)
+        case bool():
+            return str(value).upper()
+        case int() if not cell.number_format.strip("0"):  # An id that is shown as 007.
+            return str(value).zfill(len(cell.number_format))
+        case float():
+            return as_text(float(f"{value:.15g}"))  # A spreadsheet shows 15 digits.
+        case datetime() if value.time() == time():
+            return str(value.date())
+    return str(value)
+
+
+def _unsaved(path: Path, places: set[tuple[int, int]]) -> list[str]:
+    if not places:
+        return []
+    return [
+        f"{path} has {len(places):,} formula(s) with no saved value, first in row "
+        f"{min(places)[0]}; they were read as empty. Open it in a spreadsheet and save it."
+    ]
+
+
+def _too_large(path: Path, limit: str) -> InputError:
+    return InputError(f"the workbook is over the limit of {limit}", "Save it as CSV", where=path)
