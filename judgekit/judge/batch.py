@@ -17,6 +17,7 @@ from typing import BinaryIO, TypeVar
 from filelock import FileLock, Timeout
 
 from judgekit.errors import JudgeError
+from judgekit.formats.home import home
 from judgekit.judge.backends.protocol import (
     FEATURES,
     BadRequest,
@@ -26,7 +27,6 @@ from judgekit.judge.backends.protocol import (
     Reply,
     Retryable,
 )
-from judgekit.judge.cache import home
 from judgekit.judge.caller import Caller
 from judgekit.judge.ledger import Ledger
 from judgekit.judge.progress import say

@@ -5,7 +5,6 @@ no prompt.
 """
 
 import json
-import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,9 +12,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_data_path
-
 from judgekit.errors import JudgeError
+from judgekit.formats.home import home
 from judgekit.judge.outcome import Outcome
 
 FORMAT = 1
@@ -44,11 +42,6 @@ ON CONFLICT (key) DO UPDATE SET (made, label, score, reason, model_version)
     = (excluded.made, excluded.label, excluded.score, excluded.reason, excluded.model_version)
 WHERE score IS NULL AND excluded.score IS NOT NULL
 """
-
-
-def home() -> Path:
-    """Where judgekit keeps its state."""
-    return Path(os.environ.get("JUDGEKIT_HOME") or user_data_path("judgekit")).expanduser()
 
 
 def location() -> Path:

@@ -1,0 +1,1 @@
+"""The Label Studio that `judgekit studio` installs and runs."""

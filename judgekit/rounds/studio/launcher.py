@@ -1,0 +1,73 @@
+"""Runs Label Studio. This is a script for Label Studio's own Python, which has no judgekit.
+
+It reads its orders as one line of JSON, answers with the owner's API token once it is listening,
+and ends when its input closes, so that it cannot outlive `judgekit studio`. It leans on the inside
+of the pinned version of Label Studio.
+"""
+
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+_ONLY_THIS_SERVER = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
+
+
+def keep_local(respond: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Django middleware: no tips fetched from GitHub, and pages load nothing from elsewhere."""
+
+    def middleware(request: Any) -> Any:
+        if request.path.startswith("/heidi-tips"):
+            return import_module("django.http").JsonResponse({}, status=404)
+        response = respond(request)
+        response.setdefault("Content-Security-Policy", _ONLY_THIS_SERVER)
+        return response
+
+    return middleware
+
+
+def _end_with_input() -> None:
+    while os.read(sys.stdin.fileno(), 1):
+        pass
+    os._exit(0)
+
+
+def _owners_token(server: Any, email: str, password: str) -> str:
+    """Make the owner's account, or mend what would lock the owner or judgekit out of it."""
+    arguments = server.parse_input_args(["start"])
+    owner = server._create_user(arguments, {"username": email, "password": password})
+    if not owner.check_password(password):
+        owner.set_password(password)
+        owner.save()
+    tokens = owner.active_organization.jwt
+    tokens.legacy_api_tokens_enabled = True
+    tokens.save()
+    return str(owner.auth_token.key)
+
+
+def main() -> None:
+    orders = json.loads(sys.stdin.readline())
+    threading.Thread(target=_end_with_input, daemon=True).start()
+    answer, sys.stdout = sys.stdout, sys.stderr
+
+    server = import_module("label_studio.server")
+    server._setup_env()
+    server._apply_database_migrations()
+    token = _owners_token(server, orders["email"], orders["password"])
+    import_module("django.conf").settings.MIDDLEWARE.insert(0, f"{__name__}.keep_local")
+    # What `label-studio start` runs, without its move to another port when this one is taken.
+    import_module("django.core.servers.basehttp").run(
+        orders["host"],
+        orders["port"],
+        server.get_wsgi_application(),
+        ipv6=":" in orders["host"],
+        threading=True,
+        on_bind=lambda _port: print(token, file=answer, flush=True),
+    )
+
+
+if __name__ == "__main__":
+    main()
