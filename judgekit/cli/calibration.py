@@ -17,8 +17,9 @@ from judgekit.cli.output import Output
 def agree(files: tuple[str, ...], **options: Any) -> None:
     """Measure agreement in any table of labels.
 
-    Reads wide or long CSV, TSV, JSON and JSON Lines, TREC qrels and gold sets. Several files are
-    joined on item. Whatever is not given is inferred, and the report says what was.
+    Reads wide or long CSV, TSV, Excel, JSON and JSON Lines, Label Studio exports, TREC qrels and
+    gold sets. Several files are joined on item. Whatever is not given is inferred, and the report
+    says what was.
     """
     from judgekit.workflows.agree import agree
 

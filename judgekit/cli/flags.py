@@ -60,6 +60,10 @@ table = _together(
     click.option("--rater-column", metavar="COL", help="In a long table, who gave each label."),
     click.option("--label-column", metavar="COL", help="In a long table, the labels."),
     click.option(
+        "--question", metavar="NAME", help="In a Label Studio export, the control to use."
+    ),
+    listed("--annotator", "ID=NAME", "A name for a Label Studio account, such as 2=ann."),
+    click.option(
         "--score", multiple=True, callback=pairs, metavar="JUDGE=COL", help="A judge's scores."
     ),
     click.option(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.errors import InputError, quote
+from judgekit.formats import labelstudio
 from judgekit.formats.table import Table, as_text, plain, texts
 
 _ID_KEYS = {"item", "itemid", "id"}
@@ -26,8 +27,9 @@ def recognises(path: Path, text: str) -> bool:
 def read(path: Path, text: str) -> Table:
     lines, values = zip(*_documents(path, text), strict=True)
     whole = values[0]
-    if len(values) > 1 or (isinstance(whole, dict) and _is_row(whole)):
-        return _from_rows(path, list(values), partial(_line, lines))
+    one_row = isinstance(whole, dict) and (_is_row(whole) or labelstudio.are_tasks([whole]))
+    if len(values) > 1 or one_row:
+        return _from_records(path, list(values), partial(_line, lines))
     if isinstance(whole, dict):
         lists = [value for value in whole.values() if _is_list_of_rows(value)]
         if len(lists) != 1:
@@ -35,7 +37,7 @@ def read(path: Path, text: str) -> Table:
         whole = lists[0]
     if not isinstance(whole, list):
         raise _unknown_shape(path)
-    return _from_rows(path, whole, lambda row: f"row {row + 1}")
+    return _from_records(path, whole, lambda row: f"row {row + 1}")
 
 
 def is_lines(head: str) -> bool:
@@ -52,7 +54,7 @@ def read_pieces(path: Path, lines: Iterator[str], size: int) -> Iterator[Table]:
         if length >= size or not line:
             if found := list(_documents(path, "".join(piece), first)):
                 numbers, rows = zip(*found, strict=True)
-                yield _from_rows(path, list(rows), partial(_line, numbers))
+                yield _from_records(path, list(rows), partial(_line, numbers))
             piece, length, first = [], 0, first + len(piece)
 
 
@@ -105,6 +107,13 @@ def _is_row(value: dict[str, Any]) -> bool:
 
 def _is_list_of_rows(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _from_records(path: Path, rows: list[Any], place: Callable[[int], str]) -> Table:
+    if not labelstudio.are_tasks(rows):
+        return _from_rows(path, rows, place)
+    tabulate = partial(_from_rows, path, place=place)
+    return labelstudio.from_tasks(rows, tabulate, lambda row: f"{path}, {place(row)}")
 
 
 def _from_rows(path: Path, rows: list[Any], place: Callable[[int], str]) -> Table:

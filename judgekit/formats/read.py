@@ -9,7 +9,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from judgekit.errors import InputError
-from judgekit.formats import delimited, frame, jsonfile, qrels, xlsx
+from judgekit.formats import delimited, frame, jsonfile, labelstudio, qrels, xlsx
 from judgekit.formats.files import read_lines, read_text
 from judgekit.formats.table import Table
 
@@ -34,7 +34,7 @@ def read(source: Source) -> Table:
             table = delimited.read(path, text)
     if not len(table):
         raise InputError("there are no rows of data", "Check that it is whole", where=table.path)
-    return table
+    return labelstudio.with_flat_export(table)
 
 
 def read_pieces(source: Source) -> Iterator[Table]:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from judgekit.data.arrays import Texts
+from judgekit.formats.annotations import Export
 
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
@@ -23,6 +24,10 @@ class Table:
     place: Callable[[int], str]
     #: The columns that identify an item, if the format says.
     key: tuple[str, ...] = ()
+    #: The columns that hold each row's human rater and label, if the format says.
+    long: tuple[str, str] | None = None
+    #: The annotations, if it is a Label Studio export.
+    export: Export | None = None
     #: Whether the first row was taken for a header, though nothing in the format says it is one.
     header_assumed: bool = False
     #: False for a table that only describes items.

@@ -1,11 +1,12 @@
 """Which column identifies the items. Files are joined on it, so a wrong one scrambles them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from judgekit.data.scale import number
 from judgekit.errors import InputError, choose_from, listing, quote
+from judgekit.formats.annotations import Export
 from judgekit.formats.table import Table, plain
 from judgekit.intake import names
 
@@ -50,6 +51,63 @@ def choose_keys(tables: Sequence[Unkeyed], declared: tuple[str, ...]) -> list[tu
     return keys
 
 
+def export_keys(
+    exports: Mapping[Table, Export], others: Sequence[Table], declared: tuple[str, ...]
+) -> dict[Table, tuple[str, ...]]:
+    """Each Label Studio export's key: an id in its tasks' data, or else the tasks' numbers."""
+    if declared:
+        return {table: _declared(table, declared, joined=False) for table in exports}
+    first, *rest = (_data_ids(table, export) for table, export in exports.items())
+    if shared := [name for name in first if all(name in ids for ids in rest)]:
+        best = max(shared, key=lambda name: sum(bool(table.find(name)) for table in others))
+        return dict.fromkeys(exports, (best,))
+    if rest and not _same_tasks(exports):
+        raise InputError(
+            "these exports number their tasks differently, and no field is known to be their id",
+            "Name one with --item; the fields are: " + listing(next(iter(exports.values())).fields),
+            where=listing(table.path for table in exports),
+        )
+    return {table: (export.task,) for table, export in exports.items()}
+
+
+def _data_ids(table: Table, export: Export) -> list[str]:
+    """The fields that are named like an id, and that no two different tasks share."""
+    named = [*map(table.find, names.ITEM), *filter(_ID.search, export.fields)]
+    tasks = table.columns[export.task]
+    data = [table.columns[name] for name in _steady(table, export)]
+    return [
+        name
+        for name in dict.fromkeys(filter(None, named))
+        if name in export.fields
+        and names.cluster_rank(name) != 0
+        and all(table.columns[name])
+        and _determines(tasks, table.columns[name])
+        and _determines(table.columns[name], zip(*data, strict=True))
+    ]
+
+
+def _steady(table: Table, export: Export) -> list[str]:
+    """The fields that have one value for each task."""
+    tasks = table.columns[export.task]
+    return [name for name in export.fields if _determines(tasks, table.columns[name])]
+
+
+def _determines(keys: Iterable[object], values: Iterable[object]) -> bool:
+    first: dict[object, object] = {}
+    return all(first.setdefault(k, v) == v for k, v in zip(keys, values, strict=True))
+
+
+def _same_tasks(exports: Mapping[Table, Export]) -> bool:
+    """Whether the exports share some tasks' numbers, and mean the same text by them."""
+    tasks = [table.columns[export.task] for table, export in exports.items()]
+    every = [task for part in tasks for task in part]
+    common = set.intersection(*(set(_steady(*each)) for each in exports.items()))
+    columns = ([cell for table in exports for cell in table.columns[name]] for name in common)
+    return len(set(every)) < sum(len(set(part)) for part in tasks) and any(
+        _determines(every, cells) and len(set(cells)) > 0.7 * len(set(every)) for cells in columns
+    )
+
+
 def _declared(table: Table, wanted: tuple[str, ...], *, joined: bool) -> tuple[str, ...]:
     found = [table.find(name) for name in wanted]
     if all(found):
@@ -71,6 +129,10 @@ def _by_place(each: Unkeyed, found: Sequence[str]) -> bool:
 def _candidates(each: Unkeyed) -> list[str]:
     """The columns that could be the key, the likeliest first."""
     table = each.table
+    if table.long:
+        return list(table.key)
+    if table.export:
+        return [*_data_ids(table, table.export), table.export.task]
     free = [name for name in table.columns if name not in each.taken]
     leading = [name for name in free if not _INDEX.fullmatch(name)][:1]
     guessed = [*filter(_ID.search, free), *leading, *filter(_INDEX.fullmatch, free)]

@@ -46,8 +46,10 @@ def find_layouts(named: Mapping[Table, Collection[str]], reading: Reading) -> li
     layouts, unkeyed = [], []
     for table, raters in named.items():
         claimed = set(map(table.find, raters))
-        label = label_column(table, reading) if table.holds_labels else None
-        rater = _rater_column(table, reading, label, claimed) if table.holds_labels else None
+        rater, label = table.long or (None, None)
+        if table.holds_labels and not table.long:
+            label = label_column(table, reading)
+            rater = _rater_column(table, reading, label, claimed)
         layouts.append(Layout(table, (), rater, label if rater else None))
         taken = claimed | {rater, layouts[-1].label} | set(map(table.find, reading.other_columns))
         several = rater is not None and len(set(table.columns[rater])) > 1

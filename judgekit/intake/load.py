@@ -13,7 +13,7 @@ from judgekit.data.scale import fold
 from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats.table import Table, texts
 from judgekit.formats.verdicts import holds_verdicts
-from judgekit.intake import sampling
+from judgekit.intake import exports, sampling
 from judgekit.intake.coder import Coder
 from judgekit.intake.coding import code_ratings
 from judgekit.intake.layout import find_layouts
@@ -83,15 +83,17 @@ def load(
     inclusion: str | None = None,
 ) -> Loaded:
     """``judges`` are columns or raters of the tables; every rater in ``judge_files`` is a judge."""
-    everything = list(dict.fromkeys([*tables, *judge_files]))
-    of_judges = {*judge_files, *filter(holds_verdicts, tables)}
     named = [*reading.raters, *judges, *filter(None, [reading.adjudicated])]
+    unpacked = exports.unpack(list(dict.fromkeys([*tables, *judge_files])), reading, named)
+    tables, judge_files = ([unpacked.tables.get(t, t) for t in ts] for ts in (tables, judge_files))
+    everything = list(dict.fromkeys([*tables, *judge_files]))
+    of_judges = {*judge_files, *(t for t in tables if holds_verdicts(t) and not t.long)}
     sheet = Sheet(find_layouts({t: () if t in of_judges else named for t in everything}, reading))
     for flag, name in (
         ("--rater-column", reading.rater_column),
         ("--label-column", reading.label_column),
     ):
-        if name and not sheet.has(name):
+        if name and not sheet.has(name) and not unpacked.tables:
             sheet.attribute(name, flag)
     cells, passed_over = find_raters(sheet, reading, named, of_judges)
     roles, notes = assign_roles(sheet, cells, reading, judges, judge_files)
@@ -107,7 +109,8 @@ def load(
     kept = kept if kept.any() else ratings.rated_by("judge")
     _check_joins(ratings, kept, cells)
     design, design_notes = sampling.read_design(sheet, reading, kept, inclusion=inclusion)
-    notes = _gathered([*_key_notes(sheet, reading), *notes, *scale_notes, *design_notes])
+    notes = [*_key_notes(sheet, reading), *unpacked.notes, *notes, *scale_notes, *design_notes]
+    notes = _gathered(notes)
     notes += [note for table in everything for note in table.notes]
     if left_out := int((~kept).sum()):
         notes.append(f"{left_out:,} item(s) with no reference label were left out.")
@@ -118,7 +121,9 @@ def load(
 
     labels = {part.label for name in roles for part in cells[name]}
     columns: dict[str, Texts] = {}
-    people, warnings = reading.cluster, sampling.undeclared(sheet, reading)
+    people, warnings = reading.cluster, [*unpacked.warnings, *sampling.undeclared(sheet, reading)]
+    if unpacked.tables:
+        warnings = exports.incomplete(ratings) + warnings
     if people is None and (suspect := sampling.person_column(sheet, kept, labels)):
         people, groups = suspect[0], len(set(filter(None, suspect[1])))
         warnings.append(

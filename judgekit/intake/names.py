@@ -38,6 +38,7 @@ _ABOUT_A_LABEL = _words(
     "id|name|comment|note|reason|reasoning|rationale|explanation|confidence|conf|prob|probability"
     "|time|seconds|date|at|status|version|text|fingerprint|token|cost|latency|length|count|format"
 )
+_COMMENT = _words("comment|note|remark|feedback|rationale|explanation|justification|why")
 _DERIVED = _words(
     "mean|avg|average|median|sd|std|var|sum|total|diff|delta|agree|agreement|disagree|match|matche"
     "|same|certainty"
@@ -78,6 +79,10 @@ def suggests_rater(name: str) -> bool:
 
 def suggests_adjudicated(name: str) -> bool:
     return bool(_ADJUDICATED.search(_spaced(name))) and not suggests_model(name)
+
+
+def suggests_comment(name: str) -> bool:
+    return bool(_COMMENT.fullmatch(_spaced(name).rpartition(" ")[2]))
 
 
 def suggests_metadata(name: str) -> bool:

@@ -63,6 +63,7 @@ def find_raters(
     )
 
     raters: dict[str, list[Cells]] = defaultdict(list)
+    repeated: dict[str, set[tuple[int, str]]] = defaultdict(set)
     stems = Counter(layout.table.path.stem for layout in layouts)
     for layout in layouts:
         table = layout.table
@@ -74,8 +75,7 @@ def find_raters(
         for name in filter(mine.__contains__, table.columns):
             rows = np.arange(len(table))
             if layout.rater:  # A judge's column in a long table repeats on each rater's row.
-                pairs = pd.DataFrame({"item": sheet.item_of[table], "label": table.columns[name]})
-                rows = rows[~pairs.duplicated().to_numpy()]
+                rows = _first_rows(sheet.item_of[table], table.columns[name], repeated[name])
             cells = _with_companions(Cells(table, rows, name), shared=not layout.rater)
             path = table.path
             nameless = path == frame.PATH and plain(name) not in names.LABEL
@@ -99,6 +99,16 @@ def find_raters(
             where=layouts[0].table.path,
         )
     return dict(raters), [column.name for column in passed_over]
+
+
+def _first_rows(items: Ints, cells: Texts, seen: set[tuple[int, str]]) -> Ints:
+    """The rows that say something new about an item. They are added to ``seen``."""
+    rows = []
+    for row, pair in enumerate(zip(items.tolist(), cells, strict=True)):
+        if pair not in seen:
+            seen.add(pair)
+            rows.append(row)
+    return np.array(rows, dtype=np.intp)
 
 
 def _free_columns(layout: Layout, reading: Reading, wanted: Sequence[str | None]) -> list[str]:

@@ -18,6 +18,8 @@ class Reading:
     adjudicated: str | None = None
     rater_column: str | None = None
     label_column: str | None = None
+    question: str | None = None
+    annotator: Mapping[str, str] = field(default_factory=dict)
     score: Mapping[str, str] = field(default_factory=dict)
     labelled_by: LabelledBy | None = None
     scale: Kind | None = None

@@ -60,7 +60,8 @@ def assign_roles(
             and len(sheet.layouts) > 1
             and 2 * models >= len(there)
         ):
-            inferred |= {name: "judge" for name in there if not names.suggests_person(name)}
+            unknown = (name for name in there if not (stated[name] or names.suggests_person(name)))
+            inferred |= dict.fromkeys(unknown, "judge")
     if not reading.raters and "reference" not in inferred.values():
         # "judge 1" to "judge 4" are a panel, and a lone "final" is the only reference there is.
         promoted = [name for name in rest if inferred[name] == "adjudicated"]
@@ -101,7 +102,12 @@ def _find(sheet: Sheet, raters: Mapping[str, Sequence[Cells]], wanted: str, flag
         if close := [name for name in raters if plain(name) == plain(form)]:
             return close[0]
     what = "column, rater or file" if flag == "--judge" else "column or rater"
-    wide = [name for layout in sheet.layouts if not layout.rater for name in layout.table.columns]
+    wide = [
+        name
+        for layout in sheet.layouts
+        if not layout.rater or layout.table.long
+        for name in layout.table.columns
+    ]
     raise InputError(
         f"there is no {what} {quote(wanted)} for {flag}",
         choose_from(wanted, dict.fromkeys([*raters, *wide])),
@@ -110,6 +116,8 @@ def _find(sheet: Sheet, raters: Mapping[str, Sequence[Cells]], wanted: str, flag
 
 
 def _stated_role(cells: Cells) -> Role | None:
+    if cells.label in (cells.table.long or ()):
+        return "reference"
     if holds_verdicts(cells.table):
         return "judge"
     column = cells.table.find("role", "rater_type", "annotator_type", "rater_role")

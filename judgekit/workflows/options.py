@@ -9,7 +9,7 @@ from judgekit.agreement.decisions import Criteria
 from judgekit.agreement.precision import Precision
 from judgekit.data.gold import LabelledBy
 from judgekit.data.scale import Kind
-from judgekit.errors import InputError
+from judgekit.errors import InputError, quote
 from judgekit.formats.table import as_text
 from judgekit.intake.reading import Reading
 
@@ -25,6 +25,8 @@ class Options(TypedDict, total=False):
     adjudicated: str | None
     rater_column: str | None
     label_column: str | None
+    question: str | None
+    annotator: Mapping[Any, str] | Names
     score: Mapping[str, str] | None
     labelled_by: LabelledBy | None
     scale: Kind | None
@@ -68,6 +70,9 @@ class Settings:
                 raise InputError(f"{key} takes one column", "Join them into one first")
             given[key] = str(names[0])
 
+        if "annotator" in given:
+            given["annotator"] = _annotators(given["annotator"])
+
         def part(kind: Any) -> Any:
             return kind(**{f.name: given[f.name] for f in fields(kind) if f.name in given})
 
@@ -80,6 +85,22 @@ def names_in(value: Any) -> tuple[str, ...]:
     elif not isinstance(value, Iterable):
         value = [value]
     return tuple(filter(None, (as_text(name).strip() for name in value)))
+
+
+def _annotators(value: Any) -> dict[str, str]:
+    """From a mapping, or from ``2=ann,3=bo``."""
+    pairs = (
+        value.items()
+        if isinstance(value, Mapping)
+        else (pair.partition("=")[::2] for pair in names_in(value))
+    )
+    found: dict[str, str] = {}
+    for account, name in ((as_text(a).strip(), as_text(b).strip()) for a, b in pairs):
+        if not (account and name) or found.setdefault(account, name) != name:
+            raise InputError(
+                f"--annotator needs one name for {quote(account)}", "Write it as 2=ann,3=bo"
+            )
+    return found
 
 
 def several(value: Any) -> list[Any]:

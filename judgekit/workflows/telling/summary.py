@@ -126,6 +126,8 @@ def _raters_alone(analysis: Analysis) -> list[Block]:
 def next_step(analysis: Analysis) -> str:
     """What to do now, in a few words."""
     decided = analysis.decisions
+    if not decided and len(analysis.study.references) > 1 and not analysis.reference["items"]:
+        return "have two raters label the same items, and run this again"
     if not decided:
         return "name a judge with --judge to get a decision on it"
     if broken := [name for name in decided if decided[name].broken]:
