@@ -46,4 +46,4 @@ def order(time: str, number: str) -> tuple[float, float]:
         seconds = datetime.fromisoformat(time.strip()).timestamp()
     except (ValueError, OverflowError, OSError):
         seconds = 0
-    return seconds, float(number) if number.strip().isdecimal() else 0
+    return seconds, float(number) if number.strip().removesuffix(".0").isdecimal() else 0

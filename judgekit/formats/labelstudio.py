@@ -111,7 +111,7 @@ def with_flat_export(table: Table) -> Table:
             annotations.append(
                 Annotation(
                     row=row,
-                    annotator="" if who in ("{}", "None") else who,
+                    annotator="" if who in ("{}", "None") else who.removesuffix(".0"),
                     created=cell.get(created, ""),
                     order=order(cell.get(updated, ""), cell[number]),
                     answers=answers,

@@ -80,7 +80,7 @@ def _data_ids(table: Table, export: Export) -> list[str]:
         for name in dict.fromkeys(filter(None, named))
         if name in export.fields
         and names.cluster_rank(name) != 0
-        and all(table.columns[name])
+        and all(table.columns[name][made.row] for made in export.annotations)
         and _determines(tasks, table.columns[name])
         and _determines(table.columns[name], zip(*data, strict=True))
     ]

@@ -107,6 +107,7 @@ def _find(sheet: Sheet, raters: Mapping[str, Sequence[Cells]], wanted: str, flag
         for layout in sheet.layouts
         if not layout.rater or layout.table.long
         for name in layout.table.columns
+        if name not in (layout.table.long or ())
     ]
     raise InputError(
         f"there is no {what} {quote(wanted)} for {flag}",
