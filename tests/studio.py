@@ -104,3 +104,9 @@ def submit(browser, page, email, password=PASSWORD, **headers):
     form = {"email": email, "password": password}
     form["csrfmiddlewaretoken"] = browser.cookies["csrftoken"]
     return browser.post(page, data=form, headers=headers)
+
+
+def allow_legacy_tokens(server, allowed):
+    server.account("token@example.org").jwt_settings.update(
+        api_tokens_enabled=True, legacy_api_tokens_enabled=allowed, api_token_ttl_days=365
+    )

@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 import click
 
+from judgekit.rounds.address import is_loopback
+
 if TYPE_CHECKING:
     from judgekit.rounds.studio.state import Running
 
@@ -36,7 +38,8 @@ def studio(port: int, host: str, public_url: str | None) -> None:
         click.echo(_details(running))
         shown.append(running)
 
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stops = (signal.SIGINT, signal.SIGTERM)
+    before = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
     try:
         run(place, say=click.echo, show=show)
     except KeyboardInterrupt:
@@ -44,7 +47,8 @@ def studio(port: int, host: str, public_url: str | None) -> None:
             raise
         click.echo("\nLabel Studio has stopped. `judgekit studio` brings everything back.")
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for stop, handler in before.items():
+            signal.signal(stop, handler)
 
 
 def _details(running: "Running") -> str:
@@ -62,10 +66,10 @@ def _details(running: "Running") -> str:
     }
     lines = [f"  {name:<12}{value}" for name, value in rows.items()]
     lines += ["", "Whoever has the invitation can make an account, and see and change everything."]
-    if running.public_url == running.url:
-        near = urlsplit(running.url)
+    near = urlsplit(running.url)
+    if running.public_url == running.url and is_loopback(near.hostname or ""):
         lines += [
-            "A colleague on another machine opens it after running this, with their login as USER:",
+            "From another machine, the links work while this runs there (USER is a login here):",
             "",
             f"  ssh -N -L {near.port}:{near.netloc} USER@{socket.gethostname()}",
         ]

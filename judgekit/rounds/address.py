@@ -18,7 +18,7 @@ def web_address(text: str, *, name: str) -> str:
     text = text.strip()
     with suppress(ValueError):
         parts = urlsplit(text)
-        plain = text.isprintable() and not set(text) & set(" @?#")
+        plain = text.isprintable() and not set(text) & set(" @?#,*")
         if plain and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
     raise InputError(

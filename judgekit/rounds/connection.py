@@ -37,11 +37,11 @@ class Connection:
 def connect(target: Target | None = None) -> Iterator[Connection]:
     """Check the server and the key. What the SDK raises inside the block becomes an InputError."""
     target = target or _named() or own_studio()
-    greeted = False
+    http, greeted = _http(target), False
     try:
-        with _http(target) as http:
+        with http:
             # A retried import would duplicate its tasks.
-            client = LabelStudio(
+            client = LabelStudio(  # type: ignore[no-untyped-call]
                 base_url=target.url, api_key=target.key, httpx_client=http, max_retries=0
             )
             if not getattr(client.users.whoami(), "email", None):
@@ -83,8 +83,13 @@ def _named() -> Target | None:
 def _http(target: Target) -> httpx.Client:
     """It follows no redirect, which could carry the key elsewhere or turn a write into a read."""
     direct = target.is_own or is_loopback(urlsplit(target.url).hostname or "")
-    # Given a transport, httpx ignores the proxy variables.
-    return httpx.Client(timeout=TIMEOUT, transport=httpx.HTTPTransport() if direct else None)
+    try:  # Given a transport, httpx ignores the proxy variables.
+        return httpx.Client(timeout=TIMEOUT, transport=httpx.HTTPTransport() if direct else None)
+    except (OSError, ValueError, ImportError, httpx.InvalidURL):
+        raise InputError(
+            "this machine's proxy or certificate settings cannot be used",
+            "Check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE",
+        ) from None
 
 
 def _is_the_sdks(error: Exception) -> bool:

@@ -1,6 +1,7 @@
 """Label Studio's own virtual environment: its dependencies would clash with ours."""
 
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -68,8 +69,17 @@ def _install(folder: Path, python: Path) -> None:
                 "Python could not make an environment for Label Studio",
                 f"See {log.name}. Delete that folder to start afresh",
             )
+        _forget_half_installed(folder)
         if not succeeds(*pip, "install", f"label-studio=={VERSION}"):
             raise InputError(
                 f"pip could not install Label Studio {VERSION}",
                 f"See {log.name}, check the network and the disk, and run the same command again",
             )
+
+
+def _forget_half_installed(folder: Path) -> None:
+    """pip counts a package as installed once its metadata is unpacked, but signs it only last."""
+    packages = "Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"
+    for metadata in folder.glob(f"{packages}/*.dist-info"):
+        if not (metadata / "INSTALLER").exists():
+            shutil.rmtree(metadata)

@@ -35,6 +35,16 @@ def _end_with_input() -> None:
     os._exit(0)
 
 
+def _adjust_settings(server: Any) -> None:
+    """Those that no environment variable reaches."""
+    sys.path.insert(0, server.LS_PATH)
+    os.environ["DJANGO_SETTINGS_MODULE"] = "label_studio.core.settings.label_studio"
+    settings = import_module("django.conf").settings
+    settings.MIDDLEWARE.insert(0, f"{__name__}.keep_local")
+    for queue in settings.RQ_QUEUES.values():  # It uses no Redis, yet would ping this machine's.
+        queue["UNIX_SOCKET_PATH"] = "no-redis"
+
+
 def _owners_token(server: Any, email: str, password: str) -> str:
     """Make the owner's account, or mend what would lock the owner or judgekit out of it."""
     arguments = server.parse_input_args(["start"])
@@ -54,10 +64,10 @@ def main() -> None:
     answer, sys.stdout = sys.stdout, sys.stderr
 
     server = import_module("label_studio.server")
+    _adjust_settings(server)
     server._setup_env()
     server._apply_database_migrations()
     token = _owners_token(server, orders["email"], orders["password"])
-    import_module("django.conf").settings.MIDDLEWARE.insert(0, f"{__name__}.keep_local")
     # What `label-studio start` runs, without its move to another port when this one is taken.
     import_module("django.core.servers.basehttp").run(
         orders["host"],

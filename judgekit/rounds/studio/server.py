@@ -36,7 +36,7 @@ def run(place: Place, *, say: Callable[[str], None], show: Callable[[state.Runni
                 say("Label Studio is already running. To change its options, stop it first.")
                 show(other)
             else:
-                raise InputError("another `judgekit studio` is starting", "Wait for it to finish")
+                raise InputError("`judgekit studio` is already starting", "Wait for it")
     except OSError as error:
         raise InputError(
             f"cannot be used ({str(error.strerror).lower()})",
@@ -63,7 +63,7 @@ def _serve(place: Place, say: Callable[[str], None], show: Callable[[state.Runni
     place.check_is_free()
     orders = {"host": place.host, "port": place.port, **state.owner().model_dump()}
     python = installed_python(say)
-    say("Starting Label Studio. The first start takes about a minute.")
+    say("Starting Label Studio. This can take a minute or two.")
     with _process(python, place) as server:
         assert server.stdin
         assert server.stdout

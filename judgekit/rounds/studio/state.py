@@ -1,5 +1,6 @@
 """The studio's private folder: the owner's credentials, and the record of a running server."""
 
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -74,7 +75,7 @@ def announce(server: Running) -> None:
 
 def running() -> Running | None:
     """A record counts only while its lock is held: after a crash, the port may be another's."""
-    if not _record().exists():
+    if not os.path.exists(_record()):
         return None
     try:
         with _lock().acquire(timeout=0):
