@@ -5,9 +5,10 @@ import os
 import re
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import IO, Any
 
 from judgekit.errors import InputError
 
@@ -88,16 +89,27 @@ def _unreadable(path: Path, error: OSError) -> InputError:
 
 def write_text(path: Path, text: str | Iterable[str]) -> None:
     """Write all of the text or none of it: a reader never sees half a file."""
+    with _replacing(path, "x", encoding="utf-8", errors="replace", newline="\n") as file:
+        file.writelines([text] if isinstance(text, str) else text)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with _replacing(path, "xb") as file:
+        file.write(content)
+
+
+@contextmanager
+def _replacing(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
     check_writable(path)
     path = path.resolve()
     draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("x", encoding="utf-8", errors="replace", newline="\n") as file:
+            with draft.open(mode, **options) as file:
                 if path.exists():
                     draft.chmod(path.stat().st_mode)
-                file.writelines([text] if isinstance(text, str) else text)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)

@@ -7,6 +7,7 @@ from judgekit.data.gold import LabelledBy
 from judgekit.data.scale import Kind
 from judgekit.errors import InputError
 from judgekit.formats import bundled
+from judgekit.formats.folder import finish_update
 from judgekit.formats.read import read
 from judgekit.formats.table import Table
 from judgekit.formats.tomlfile import Schema, read_toml
@@ -15,6 +16,7 @@ from judgekit.formats.tomlfile import Schema, read_toml
 class Addition(Schema):
     """What one version of a gold set added: a round, or an imported table."""
 
+    id: str
     name: str
     items: int
     #: How the items were drawn, in words.
@@ -38,6 +40,7 @@ class Card(Schema):
 
 def read_card(folder: Path) -> Card:
     """A rubric that is not a bundled one comes back as a path from here."""
+    finish_update(folder)
     if not (folder / "gold.toml").is_file():
         raise InputError(
             "this folder has no gold.toml, so it is not a gold set",

@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import TypeVar
 
+import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from judgekit.errors import InputError, choose_from, quote
@@ -19,6 +20,10 @@ class Schema(BaseModel):
 
 
 SchemaT = TypeVar("SchemaT", bound=Schema)
+
+
+def as_toml(content: Schema) -> str:
+    return tomli_w.dumps({"format": FORMAT, **content.model_dump(exclude_none=True)})
 
 
 def read_toml(path: Path, schema: type[SchemaT]) -> SchemaT:

@@ -1,0 +1,47 @@
+"""What the commands that manage rounds and gold sets share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from judgekit.cli import flags
+from judgekit.cli.output import Output
+
+if TYPE_CHECKING:
+    from judgekit.workflows.result import Result
+
+test_share = click.option(
+    "--test-share",
+    type=click.FloatRange(0, 1),
+    default=0.5,
+    metavar="X",
+    help="The share of items for the test split, which is by person. [default: 0.5]",
+)
+slots = click.option(
+    "--map",
+    multiple=True,
+    callback=flags.pairs,
+    metavar="SLOT=COL",
+    help="Fill a slot from a column.",
+)
+
+
+class InOrder(click.Group):
+    """Lists its commands in the order in which they are used."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+def shown(step: Callable[..., "Result"]) -> Callable[..., None]:
+    """Print the result that a command returns, as text or with --json."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
+    @wraps(step)
+    def command(*, as_json: bool = False, **options: Any) -> None:
+        plain = dict.fromkeys(("detail", "show_text", "no_text"), False)
+        Output(as_json=as_json, html=None, markdown=None, **plain).show(step(**options))
+
+    return command

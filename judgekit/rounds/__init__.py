@@ -1,0 +1,1 @@
+"""Human annotation rounds: sampling, assignment, Label Studio, spreadsheets and adjudication."""

@@ -1,0 +1,139 @@
+"""What an annotator sees: a rubric as a Label Studio form, and an item as its fields."""
+
+import json
+from collections.abc import Mapping, Sequence
+from string import ascii_lowercase
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
+
+from judgekit.data.rubric import Rubric
+from judgekit.report.blocks import printable
+
+TOKEN, LABEL, COMMENT = "item_id", "label", "comment"
+
+_STYLE = """
+.jk { display: flex; flex-wrap: wrap; gap: 8px 32px; align-items: flex-start; }
+.jk-item { flex: 3 1 360px; min-width: 0; }
+.jk-answer { flex: 2 1 300px; min-width: 0; position: sticky; top: 0; }
+.jk-text, .jk-text * { white-space: pre-wrap !important; overflow-wrap: anywhere; }
+.jk-text { padding: 8px 12px; border-left: 3px solid #8888; background: #8881; }
+"""
+_HEADING = "font-size: 16px; margin: 16px 0 6px"
+_PROSE = "font-size: 14px; font-weight: normal; white-space: pre-wrap; margin: 6px 0"
+
+
+def fields(rubric: Rubric, token: str, slots: Mapping[str, str]) -> dict[str, str]:
+    """All that is uploaded for a task. Slots go by number, since a name could give a hint."""
+    numbered = enumerate(rubric.slots, start=1)
+    return {TOKEN: token} | {f"text_{number}": display(slots[slot]) for number, slot in numbered}
+
+
+def display(text: str) -> str:
+    r"""A slot's text. A JSON list of messages becomes a transcript of who said what, and no more.
+
+    >>> display('[{"role": "user", "content": "Hi"}, {"role": "bot", "content": "Yes?", "by": 7}]')
+    'user: Hi\n\nbot: Yes?'
+    """
+    try:
+        turns = [_turn(turn) for turn in json.loads(text)] if text.startswith("[") else []
+    except (ValueError, TypeError, KeyError, RecursionError):
+        turns = []
+    return printable("\n\n".join(turns) or text)
+
+
+def _turn(turn: Any) -> str:
+    speaker = turn["role"] if "role" in turn else turn["speaker"]
+    said = turn["content"] if "content" in turn else turn["text"]
+    if isinstance(said, list):
+        said = "\n".join(part["text"] for part in said)
+    if not isinstance(said, str):  # A tool call, say, which a transcript would hide.
+        raise TypeError
+    return f"{speaker}: {said}"
+
+
+def hotkeys(levels: tuple[str, ...]) -> list[str]:
+    """Grades such as 0, 1 and 2 are their own keys. Other levels count from 1."""
+    if all(level in tuple("0123456789") for level in levels):
+        return list(levels)
+    return [*"123456789", *ascii_lowercase][: len(levels)]
+
+
+def examples(rubric: Rubric) -> list[str]:
+    return [
+        "\n".join(
+            [f"{title}: {display(example.slots[slot])}" for slot, title in rubric.slots.items()]
+            + [f"Answer: {example.label}. {example.reason}".strip()]
+        )
+        for example in rubric.examples
+    ]
+
+
+def form(rubric: Rubric) -> str:
+    root = Element("View")
+    SubElement(root, "Style").text = _STYLE
+    page = SubElement(root, "View", className="jk")
+    item = SubElement(page, "View", className="jk-item")
+    for number, title in enumerate(rubric.slots.values(), start=1):
+        _say(item, title, _HEADING)
+        box = SubElement(item, "View", className="jk-text")
+        SubElement(box, "Text", name=f"text_{number}", value=f"$text_{number}")
+
+    answer = SubElement(page, "View", className="jk-answer")
+    _say(answer, rubric.question, _HEADING)
+    choices = SubElement(
+        answer,
+        "Choices",
+        name=LABEL,
+        toName="text_1",
+        choice="single-radio",
+        required="true",
+        requiredMessage="Choose an answer, or skip this item.",
+    )
+    keys = iter(hotkeys(rubric.scale.levels))
+    for level, meaning in zip(rubric.scale.levels, rubric.descriptions, strict=True):
+        shown = _literal(f"{level}: {meaning}" if meaning else level)
+        choice = SubElement(choices, "Choice", value=shown, alias=level)
+        if key := next(keys, None):
+            choice.set("hotkey", key)
+    SubElement(
+        answer,
+        "TextArea",
+        name=COMMENT,
+        toName="text_1",
+        placeholder="Comment (optional)",
+        rows="2",
+        maxSubmissions="1",
+        editable="true",
+    )
+    for title, texts in (("Guidance", [rubric.guidance]), ("Examples", examples(rubric))):
+        if any(texts):
+            _say(answer, title, _HEADING)
+            _say(answer, "\n\n".join(texts), _PROSE)
+    indent(root)
+    return tostring(root, encoding="unicode")
+
+
+def _say(parent: Element, text: str, style: str) -> None:
+    SubElement(parent, "Header", value=_literal(text), style=style)
+
+
+def _literal(text: str) -> str:
+    """Label Studio would read $name in a form as a field. An invisible joiner stops that."""
+    return printable(text).replace("$", "\N{WORD JOINER}$\N{WORD JOINER}")
+
+
+def answers(config: str) -> list[str | None]:
+    """What a form, as the server now has it, can store."""
+    return [choice.get("alias") for choice in fromstring(config).iter("Choice")]
+
+
+def read(result: Sequence[Mapping[str, Any]]) -> tuple[list[str], str]:
+    """The choices and the comment in an annotation."""
+
+    def values(control: str, key: str) -> list[str]:
+        found = [
+            part.get("value", {}).get(key) for part in result if part.get("from_name") == control
+        ]
+        return [str(one) for many in found if isinstance(many, list) for one in many]
+
+    return values(LABEL, "choices"), "\n".join(values(COMMENT, "text"))

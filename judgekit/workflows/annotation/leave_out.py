@@ -1,0 +1,97 @@
+"""Which items of a pool a new round must not draw."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from judgekit.data.arrays import Mask, Texts
+from judgekit.errors import InputError, quote
+from judgekit.intake.reading import Reading
+from judgekit.rounds.gold_set import GoldSet
+from judgekit.rounds.records import Item
+from judgekit.rounds.store import Round, stored
+from judgekit.workflows.annotation.pool import Pool, described
+from judgekit.workflows.inputs import resolve
+from judgekit.workflows.telling.phrases import plural
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class LeftOut:
+    #: The items that the gold set is to stand for, and those of them that may be drawn.
+    inside: Mask
+    available: Mask
+    #: For each item, the id of the open round that has it, or "". And those rounds' folders.
+    held_by: Texts
+    after: dict[str, str]
+    notes: list[str]
+
+
+def leave_out(
+    pool: Pool,
+    folder: Path,
+    gold: GoldSet,
+    *,
+    checks: Sequence[Item],
+    exclude: Sequence[str],
+    raters: Sequence[str],
+) -> LeftOut:
+    ids, notes = pd.Index(pool.sheet.items), []
+    labelled = ids.isin(gold.design)
+    for at in np.flatnonzero(labelled).tolist():
+        gold.check_same(ids[at], {slot: texts[at] for slot, texts in pool.slots.items()})
+    if labelled.any():
+        notes.append(f"Left out {plural(labelled.sum(), 'item')} already in {gold.folder}.")
+
+    held_by, after = np.full(len(ids), "", dtype=object), {}
+    for other in _open_rounds(folder, gold):
+        if (held := ids.isin(other.items) & ~labelled).any():
+            held_by[held], after[other.id] = other.id, stored(other.folder, folder)
+            notes.append(f"Left out {plural(held.sum(), 'item')} of the open round {other.name}.")
+
+    excluded = _excluded(pool, checks, exclude, raters) & ~labelled
+    if excluded.any():
+        notes.append(
+            f"Left out {plural(excluded.sum(), 'item')} labelled elsewhere. The sample stands for "
+            "the rest of the pool."
+        )
+    available = ~(labelled | excluded | held_by.astype(bool))
+    if not available.any():
+        raise InputError(
+            "every item is already labelled, or in an open round",
+            "Give new items, or name another gold set with --gold",
+            where=pool.sheet.layouts[0].table.path,
+        )
+    return LeftOut(inside=~excluded, available=available, held_by=held_by, after=after, notes=notes)
+
+
+def _open_rounds(folder: Path, gold: GoldSet) -> Iterator[Round]:
+    """The rounds beside this one that are to go to the same gold set."""
+    for path in sorted(folder.parent.glob("*/round.toml")):
+        other = Round.read(path.parent)
+        if other.gold.resolve() == gold.folder.resolve() and not gold.holds(other.id):
+            yield other
+
+
+def _excluded(
+    pool: Pool, checks: Sequence[Item], files: Sequence[str], raters: Sequence[str]
+) -> Mask:
+    known = {tuple(check.slots.values()) for check in checks}
+    found = np.array([texts in known for texts in zip(*pool.slots.values(), strict=True)])
+    key = pool.sheet.layouts[0].key
+    for file in files:
+        table = resolve(file, (), Reading()).tables[0]
+        reading = Reading(item=key if all(map(table.find, key)) else ())
+        theirs = described([table], reading).items
+        if not (listed := pd.Index(pool.sheet.items).isin(theirs)).any():
+            raise InputError(
+                f"none of its ids (such as {quote(theirs[0])}) is that of an item in the pool",
+                "Use the same ids in both, or leave out --exclude",
+                where=table.path,
+            )
+        found |= listed
+    for name in raters:
+        found |= pool.sheet.attribute(name, "--raters").values.astype(bool)
+    return found

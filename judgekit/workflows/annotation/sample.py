@@ -1,0 +1,109 @@
+"""Choosing a round's items from its pool."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from judgekit.data.arrays import Ints, Mask, Texts
+from judgekit.data.scale import Scale
+from judgekit.errors import InputError, listing
+from judgekit.formats.table import texts
+from judgekit.rounds.draw import allocate, draw, room_in
+from judgekit.workflows.annotation.pool import Pool
+from judgekit.workflows.annotation.strata import Layer, Strata, by_change, by_verdict
+from judgekit.workflows.annotation.verdicts import Verdicts
+from judgekit.workflows.telling.phrases import plural
+
+SIZE = 100
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sampling:
+    """Each field is the command-line flag of the same name."""
+
+    size: int | None = None
+    stratum: Sequence[str] = ()
+    proportional: bool = False
+    take: Mapping[str, int] = field(default_factory=dict)
+    per_person: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.take and (self.size or self.proportional):
+            raise InputError("--take sets the sizes itself", "Leave out --size and --proportional")
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Sample:
+    #: The items that the sample stands for, each with its stratum and chance.
+    frame: pd.DataFrame
+    #: Which of the pool's items were drawn, and the stratum of each of those.
+    drawn: Mask
+    strata: Ints
+    described: str
+    warnings: list[str]
+
+
+def choose(
+    pool: Pool,
+    sampling: Sampling,
+    scale: Scale,
+    *,
+    inside: Mask,
+    available: Mask,
+    judges: Sequence[Verdicts],
+    compared: Sequence[Verdicts],
+) -> Sample:
+    """Draw from the ``available`` items a sample that stands for all that are ``inside``."""
+    items, cap = pool.sheet.items, sampling.per_person
+    if cap and pool.people is None:
+        raise InputError("--per-person needs to know whose each item is", "Pass --cluster COLUMN")
+    layers = [Layer(name, _column(pool, name)) for name in sampling.stratum]
+    layers += [by_verdict(judge, items, scale, by_score=True) for judge in judges]
+    disputed = None
+    if compared:
+        old, new = (by_verdict(judge, items, scale, by_score=False) for judge in compared)
+        changes, disputed = by_change(old, new, scale)
+        layers += changes
+    strata, free = Strata(layers, inside), available[inside]
+    people = pd.factorize((items if pool.people is None else pool.people)[inside])[0]
+    room = room_in(strata.codes, people, free, cap)
+    most = int(room_in(np.zeros_like(people), people, free, cap)[0])
+    asked = sum(sampling.take.values()) or sampling.size or min(SIZE, most)
+    if sampling.take:
+        counts = strata.taking(sampling.take, room)
+    else:
+        shares = strata.proportional() if sampling.proportional else strata.equal()
+        shares = shares if disputed is None else strata.mostly(disputed[inside])
+        counts = allocate(room, shares, min(asked, most))
+    rng = np.random.default_rng([sampling.seed, int(free.sum())])
+    chosen, chance = draw(strata.codes, people, free, counts, cap, rng)
+
+    drawn, warnings = np.zeros_like(inside), []
+    drawn[inside] = chosen
+    if counts.sum() < asked:
+        warnings.append(
+            f"{asked:,} items were asked for, and only {counts.sum():,} could be drawn."
+        )
+    if disputed is not None and not (disputed & available).any():
+        warnings.append("The two judges disagree on no item that is left to draw.")
+    how = f"stratified by {listing(layer.name for layer in layers)}" if layers else "at random"
+    if compared:
+        how = f"mostly where {compared[0].name} and {compared[1].name} disagree"
+    limit = f", at most {cap:,} a person" if cap else ""
+    return Sample(
+        frame=pd.DataFrame(
+            {"stratum": strata.names[strata.codes], "chance": chance}, index=items[inside]
+        ),
+        drawn=drawn,
+        strata=strata.codes[chosen],
+        described=f"{plural(int(chosen.sum()), 'item')} of {len(free):,}, {how}{limit} "
+        f"(seed {sampling.seed})",
+        warnings=warnings,
+    )
+
+
+def _column(pool: Pool, name: str) -> Texts:
+    return texts(value or "(blank)" for value in pool.sheet.attribute(name, "--stratum").values)
