@@ -17,4 +17,4 @@ def look_confidence(look: int, planned: int) -> float:
         spent = (1 - DECISION_CONFIDENCE) / 2 / planned
     else:
         spent = _UNPLANNED * 0.5 ** (look - planned)
-    return min(round(1 - 2 * spent, 12), HIGHEST_CONFIDENCE)
+    return min(round(1 - 2 * spent, 15), HIGHEST_CONFIDENCE)

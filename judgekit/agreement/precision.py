@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from judgekit.errors import InputError
 
 DRAWS = 4000
-HIGHEST_CONFIDENCE = 0.99999
+HIGHEST_CONFIDENCE = 1 - 1e-12
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +20,7 @@ class Precision:
         if not 0.5 <= self.confidence <= HIGHEST_CONFIDENCE:
             raise InputError(
                 f"a confidence of {self.confidence:g} is out of range",
-                f"Give a fraction from 0.5 to {HIGHEST_CONFIDENCE}, such as 0.95",
+                "Give a fraction from 0.5 to just under 1, such as 0.95",
             )
         if self.seed < 0:
             raise InputError("the seed is negative", "Give a whole number, zero or more")

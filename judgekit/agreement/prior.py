@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from judgekit.agreement.panel import Panel
-from judgekit.data.arrays import Floats, Ints
+from judgekit.data.arrays import Floats, Ints, Mask
 from judgekit.data.design import Design
 
 _MOST_CELLS = 128
@@ -41,7 +41,7 @@ def prior_for(panel: Panel, patterns: Panel, mass: float | None = None) -> Prior
     # An unseen item would weigh what a unit of the population typically does: sum(w^2) / sum(w).
     shares = panel.design.shares()
     weights = np.full(items.size, shares @ shares)
-    on_judge = panel.judge is not None and _fixed_by_strata(panel.column(panel.judge), panel.design)
+    on_judge = panel.judge is not None and fixed_by_strata(panel.column(panel.judge), panel.design)
     if on_judge and panel.judge is not None:
         # A false alarm can only turn up among flagged items, so it would carry their weight.
         verdict, imagined = panel.column(panel.judge), items.column(panel.judge)
@@ -69,16 +69,26 @@ def _pseudo_items(patterns: Panel) -> Panel:
     return replace(patterns, item=item, rater=rater, code=code, design=Design(len(copied)))
 
 
-def _fixed_by_strata(verdict: Ints, design: Design) -> bool:
+def fixed_by_strata(verdict: Ints, design: Design) -> bool:
     """Whether the verdict varies between strata (or classes of weight) and never within one."""
-    layer = design.strata
-    if layer is None:
+    layer = sampled_groups(design)
+    return layer is not None and bool(uniform_within(layer, verdict).all() and np.ptp(verdict) > 0)
+
+
+def sampled_groups(design: Design) -> Ints | None:
+    """The strata, else the classes of weight; None if there are too many to show a pattern."""
+    groups = design.strata
+    if groups is None:
         if design.weights is None:
-            return False
-        layer, classes = pd.factorize(design.weights)
+            return None
+        groups, classes = pd.factorize(design.weights)
         if len(classes) > _MOST_WEIGHT_CLASSES:
-            return False
-    seen = np.zeros(layer.max() + 1, dtype=np.intp)
-    seen[layer] = verdict
-    several_each = design.size >= 2 * np.count_nonzero(np.bincount(layer))
-    return bool(several_each and (seen[layer] == verdict).all() and np.ptp(verdict) > 0)
+            return None
+    return groups if design.size >= 2 * np.count_nonzero(np.bincount(groups)) else None
+
+
+def uniform_within(groups: Ints, trait: Ints) -> Mask:
+    """For each item, whether all of its group have the same trait."""
+    seen = np.zeros(groups.max() + 1, dtype=np.intp)
+    seen[groups] = trait
+    return (np.bincount(groups, seen[groups] != trait) == 0)[groups]

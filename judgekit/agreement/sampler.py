@@ -4,13 +4,14 @@ Items with the same labels are interchangeable, so they are counted into cells, 
 given random Gamma weights: a Bayesian bootstrap whose cost does not grow with the items.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
+from judgekit.agreement.cells import MOST_CELLS, Cells, combine, merge, quantile, tidy
 from judgekit.agreement.estimate import Estimate, undefined
 from judgekit.agreement.panel import Panel, sum_rows
 from judgekit.agreement.precision import Precision
@@ -19,29 +20,8 @@ from judgekit.agreement.statistic import Statistic
 from judgekit.data.arrays import Floats, Ints, sum_by
 from judgekit.data.design import Design
 
-_MOST_CELLS = 300
-_INFLUENCE_BINS = 48
 _SMALLEST_FIXED_STRATUM = 5
 _MOST_FIXED_STRATA = 24
-_CHUNK = 1 << 21
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class _Cells:
-    """Sets of interchangeable items: the stratum of each, and the sums of w and of w squared."""
-
-    stratum: Ints
-    total: Floats
-    square: Floats
-
-    @property
-    def count(self) -> Floats:
-        """Kish's effective number of items."""
-        return self.total**2 / self.square
-
-    @property
-    def weight(self) -> Floats:
-        return self.square / self.total
 
 
 class Sampler:
@@ -59,7 +39,7 @@ class Sampler:
         self._stratum_sizes = np.bincount(stratum)
         cell, keys = pd.factorize(stratum * self._patterns.size + self._pattern, sort=True)
         self._cell_pattern = keys % self._patterns.size
-        self._cells = _Cells(
+        self._cells = Cells(
             keys // self._patterns.size,
             sum_by(cell, self._shares),
             sum_by(cell, self._shares**2),
@@ -72,7 +52,7 @@ class Sampler:
         terms = statistic.terms(self._patterns)
         rows = terms[self._cell_pattern]
         means = self._cells.total @ rows
-        value = _tidy(statistic.combine(means[None])[0], statistic)
+        value = tidy(statistic.combine(means[None])[0], statistic)
         if value is None:
             return undefined(statistic.undefined)
         if self.panel.design.cluster_count == 1:
@@ -83,8 +63,8 @@ class Sampler:
         shrink, half_width = self._spread(statistic, terms, means, shift, value)
         is_proportion = statistic.denominator is not None
         mass = self._prior.mass * (1 if is_proportion else shrink)
-        if merged := len(rows) > _MOST_CELLS:
-            cells, rows = _merge(self._cells, rows, shift / weight)
+        if merged := len(rows) > MOST_CELLS:
+            cells, rows = merge(self._cells, rows, shift / weight)
             weights = self._draw(cells, shrink, mass)
         else:
             if (shrink, mass) not in self._drawn:
@@ -93,11 +73,10 @@ class Sampler:
         imagined = statistic.terms(self._prior.items)
         rows = np.vstack([rows, imagined])
         sums = weights @ np.column_stack([rows, np.ones(len(rows))])
-        draws = _combine(statistic, sums[:, :-1] / np.maximum(sums[:, -1:], 1e-300))
-        draws = draws[np.isfinite(draws)]
+        draws = combine(statistic, sums[:, :-1] / np.maximum(sums[:, -1:], 1e-300))
 
         tail = (1 - self.precision.confidence) / 2
-        low, high = np.quantile(draws, [tail, 1 - tail]) if len(draws) else statistic.bounds
+        low, high = quantile(draws, tail), -quantile(-draws, tail)
         # The draws alone are calibrated for proportions and for two binary labels an item.
         simple = self.panel.levels == 2 and len(self.panel.item) <= 2 * self.panel.size
         if merged or not (simple or is_proportion):
@@ -147,7 +126,7 @@ class Sampler:
         # Steps of 2% let statistics share draws, and move a bound by less than the draws' noise.
         return min(1.0, float(1.02 ** np.round(np.log(shrink) / np.log(1.02)))), t * between**0.5
 
-    def _draw(self, cells: _Cells, shrink: float, mass: float) -> Floats:
+    def _draw(self, cells: Cells, shrink: float, mass: float) -> Floats:
         """Random weights for the cells and then the pseudo-items, a row for each draw."""
         rng, prior = np.random.default_rng(self.precision.seed), self._prior
         draws = self.precision.draws
@@ -205,7 +184,7 @@ def _leave_out(
 ) -> Floats:
     """How far the statistic moves without each of ``times * rows``, whose weight is ``mass``."""
     rest = (means - times[:, None] * rows) / np.where(mass < 1 - 1e-12, 1 - mass, np.nan)[:, None]
-    moved: Floats = np.nan_to_num(_combine(statistic, rest) - value, nan=0.0)
+    moved: Floats = np.nan_to_num(combine(statistic, rest) - value, nan=0.0)
     return moved
 
 
@@ -218,34 +197,8 @@ def _rule_of_three(
     prior cannot say, since its items pull both ways and cancel.
     """
     pull = (
-        _combine(statistic, (means + weights[:, None] * imagined) / (1 + weights[:, None])) - value
+        combine(statistic, (means + weights[:, None] * imagined) / (1 + weights[:, None])) - value
     )
     return [
         value + float(pull[side].mean()) for side in (pull < -1e-12, pull > 1e-12) if side.any()
     ]
-
-
-def _combine(statistic: Statistic, means: Floats) -> Floats:
-    step = max(1, _CHUNK // means.shape[1])
-    parts = [statistic.combine(means[at : at + step]) for at in range(0, len(means), step)]
-    return np.concatenate(parts)
-
-
-def _merge(cells: _Cells, rows: Floats, influence: Floats) -> tuple[_Cells, Floats]:
-    """Join cells that pull the statistic alike, which keeps its spread and its skew."""
-    position = (influence - influence.min()) / (np.ptp(influence) or 1)
-    band = np.round(position * (_INFLUENCE_BINS - 1)).astype(np.intp)
-    into, keys = pd.factorize(cells.stratum * _INFLUENCE_BINS + band, sort=True)
-    total = sum_by(into, cells.total)
-    sums = sum_rows(rows, take=np.arange(len(rows)), into=into, size=len(keys), weights=cells.total)
-    merged = _Cells(keys // _INFLUENCE_BINS, total, sum_by(into, cells.square))
-    return merged, sums / total[:, None]
-
-
-def _tidy(value: float, statistic: Statistic) -> float | None:
-    """Drop the last digits, so that an exact 0 or 1 is reported as one."""
-    if not np.isfinite(value):
-        return None
-    low, high = statistic.bounds
-    digits = 14 if high - low >= 1 else 300
-    return float(np.clip(round(float(value), digits), low, high)) + 0.0

@@ -1,0 +1,77 @@
+"""Whether a sample was drawn by what a baseline and a candidate said, and how."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from judgekit.agreement.panel import Panel
+from judgekit.agreement.prior import fixed_by_strata, sampled_groups, uniform_within
+from judgekit.data.arrays import Ints, Mask
+
+#: Sorts a panel's items by the verdicts of its last two raters.
+Split: TypeAlias = Callable[[Panel], Ints]
+
+_MOST_LEVELS = 10
+_MOSTLY = 0.75
+_OVERSAMPLED = 1.5
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Layers:
+    """Kinds of item that were sampled at different rates, and that the verdicts tell apart."""
+
+    split: Split
+    #: The items whose stratum lies within one layer.
+    nested: Mask
+
+
+def baseline(panel: Panel) -> Ints:
+    return panel.column(panel.raters - 2)
+
+
+def candidate(panel: Panel) -> Ints:
+    return panel.column(panel.raters - 1)
+
+
+def differ(panel: Panel) -> Ints:
+    return (baseline(panel) != candidate(panel)).astype(np.intp)
+
+
+def direction(panel: Panel) -> Ints:
+    """Whether the candidate's verdict is lower (0), the same (1) or higher (2)."""
+    step = panel.values[candidate(panel)] - panel.values[baseline(panel)]
+    return (np.sign(step) + 1).astype(np.intp)
+
+
+def both(panel: Panel) -> Ints:
+    return baseline(panel) * panel.levels + candidate(panel)
+
+
+def find_layers(panel: Panel) -> Layers | None:
+    """The finest split that the strata (or classes of weight) follow, if they follow any."""
+    groups = sampled_groups(panel.design)
+    if groups is None:
+        return None
+    for split in (both, differ) if panel.levels == 2 else (direction, differ):
+        nested = uniform_within(groups, split(panel))
+        if _sampled_on_flips(panel, nested):
+            return Layers(split, nested)
+    for split in (baseline, candidate) if panel.levels <= _MOST_LEVELS else ():
+        if fixed_by_strata(split(panel), panel.design):
+            return Layers(split, np.ones(panel.size, dtype=bool))
+    return None
+
+
+def _sampled_on_flips(panel: Panel, nested: Mask) -> bool:
+    """A stratum may hold no flip by chance. It takes oversampled strata of flips to show design.
+
+    Earlier random labels, which stand for themselves alone, are no evidence either way.
+    """
+    shares, flipped = panel.design.shares(), differ(panel) > 0
+    telling = nested | (shares > shares.min())
+    for side in (flipped, ~flipped):
+        if shares[side & nested].sum() <= _MOSTLY * shares[side & telling].sum():
+            return False
+    return bool(_OVERSAMPLED * shares[flipped & nested].mean() < shares[~flipped & nested].mean())

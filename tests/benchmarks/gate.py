@@ -1,0 +1,65 @@
+"""The gate's error rates and power: ``python -m tests.benchmarks.gate [RUNS]``."""
+
+import sys
+
+from tests.gate_worlds import EQUAL, Change, Sampling, at_the_margin, differing_by, outcomes
+from tests.simulation import UNEVEN_TEN
+
+LABELS = (56, 200, 1000)
+MOST_WRONG = 0.07
+SETTINGS = {
+    "independent": (
+        "half positive",
+        "20% positive",
+        "only breaks",
+        "only misses positives, 20% positive",
+        "two humans",
+        "5 grades",
+        "5 grades, rare gross errors",
+    ),
+    "10 uneven people": ("half positive", "20% positive", "only breaks", "5 grades"),
+    "10 even people": ("only breaks",),
+    "three looks": ("half positive", "only breaks, 20% positive"),
+    "disagreement": ("half positive", "20% positive", "only breaks", "two humans", "5 grades"),
+    "disagreement, three looks": ("half positive",),
+    "disagreement, 10 uneven people": ("half positive",),
+}
+
+
+def error_rates(runs):
+    print(f"| sample | candidate | {' | '.join(f'{n:,} labels' for n in LABELS)} |")
+    print("|---" * (2 + len(LABELS)) + "|")
+    worst = 0
+    for sampling, changes in SETTINGS.items():
+        for change in changes:
+            found = [at_the_margin(change, sampling, n, runs, millions=5) for n in LABELS]
+            cells = " | ".join(f"{passed:.1%} / {failed:.1%}" for passed, failed in found)
+            print(f"| {sampling} | {change} | {cells} |", flush=True)
+            worst = max(worst, *map(max, found))
+    return worst <= MOST_WRONG
+
+
+def power(runs):
+    def row(name, sizes, change=EQUAL, **sampling):
+        found = {n: outcomes(change, Sampling(n, **sampling), runs)[0] for n in sizes}
+        print(
+            f"| {name} | {', '.join(f'{p:.0%} at {n:,}' for n, p in found.items())} |", flush=True
+        )
+        return found
+
+    print("\n| sample | an equal candidate passes |\n|---|---|")
+    random = row("independent", (56, 200, 250, 300, 500))
+    flips = row("disagreement", (20, 30, 50), on_disagreement=True)
+    row("disagreement, 300 people", (50, 70), on_disagreement=True, people=(1,) * 300)
+    uneven = differing_by(Change(spread=0.8), 0)
+    row("10 uneven people", (1000,), uneven, people=UNEVEN_TEN)
+    row("30 even people", (1000,), uneven, people=(1,) * 30)
+    return random[500] >= 0.9 and flips[50] >= random[250]
+
+
+def main(runs=1000):
+    return 0 if error_rates(int(runs)) & power(int(runs)) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
