@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from judgekit.judge.backends.registry import register_backend
     from judgekit.workflows.agree import agree
     from judgekit.workflows.calibrate import calibrate
+    from judgekit.workflows.gate import gate
     from judgekit.workflows.judge_items import judge_items
 
 __version__ = "0.1.0"
@@ -32,6 +33,7 @@ __all__ = [
     "agree",
     "calibrate",
     "cohen_kappa",
+    "gate",
     "judge_items",
     "krippendorff_alpha",
     "read_judge",
@@ -51,6 +53,7 @@ _HOMES = {
     "agree": "workflows.agree",
     "calibrate": "workflows.calibrate",
     "cohen_kappa": "agreement.functions",
+    "gate": "workflows.gate",
     "judge_items": "workflows.judge_items",
     "krippendorff_alpha": "agreement.functions",
     "read_judge": "formats.judge_file",

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, GroupShuffleSplit
 
 from judgekit.data.arrays import Mask, Texts
 from judgekit.data.judge import Judge
@@ -49,6 +48,8 @@ def unseen_items(loaded: Loaded, judges: Mapping[str, Judge]) -> tuple[Mask, lis
 
 def plan_folds(loaded: Loaded, items: Mask, settings: Settings, *, saving: bool) -> list[Fold]:
     """Cross-fit, so that every item counts, unless one threshold is to be tested or saved."""
+    from sklearn.model_selection import GroupKFold, GroupShuffleSplit
+
     people, split = loaded.people(), settings.reading.split
     if split == "test" or (split == "all" and saving and loaded.sheet.has("split")):
         return [_dev_then_test(people, loaded.in_split("dev"), items & loaded.in_split("test"))]

@@ -14,6 +14,7 @@ from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats import bundled
 from judgekit.formats.read import Source, read
 from judgekit.formats.table import Table
+from judgekit.formats.verdicts import holds_verdicts
 from judgekit.intake.load import Loaded, load
 from judgekit.intake.reading import Reading
 from judgekit.workflows.options import several
@@ -39,12 +40,43 @@ class Inputs:
     recorded: dict[str, Path] = field(default_factory=dict)
     inclusion: str | None = None
     notes: list[str] = field(default_factory=list)
+    _files: dict[Path, Table] = field(default_factory=dict)
+
+    def read_once(self, path: Path) -> Table:
+        if path.resolve() not in self._files:
+            self._files[path.resolve()] = read(path)
+        return self._files[path.resolve()]
+
+    def identify(self, judge: JudgeSource) -> tuple[str, Table | Judge | None]:
+        """A judge's name, and its verdicts or set-up; None for a column or rater of the data."""
+        if isinstance(judge, Judge):
+            return judge.model, judge
+        if isinstance(judge, pd.DataFrame):
+            return "DataFrame", read(judge)
+        judge = judge if isinstance(judge, os.PathLike) else str(judge)
+        path = self.recorded.get(str(judge), Path(judge))
+        is_column = isinstance(judge, str) and any(judge in table.columns for table in self.tables)
+        if is_column or not (os.path.exists(path) or path.suffix == ".toml"):
+            return str(judge), None
+        if path.suffix.lower() == ".toml":
+            from judgekit.formats.judge_file import read_judge
+
+            return path.stem, read_judge(path)
+        return path.stem, self.read_once(path)
+
+    def add(self, name: str, judge: Table | Judge | None) -> None:
+        if judge is None:
+            self.named.append(name)
+        elif isinstance(judge, Judge):
+            self.add_runnable(name, judge)
+        else:
+            self.verdicts.append(judge)
 
     def add_runnable(self, name: str, judge: Judge) -> None:
         if self.to_run.setdefault(name, judge) != judge:
             raise InputError(f"two different judges are named {name}", "Rename a judge file")
 
-    def load(self) -> Loaded:
+    def load(self, *, needs_text: bool = True) -> Loaded:
         reading = self.reading
         scales = {judge.rubric.scale for judge in self.to_run.values()}
         # Graded labels can be cut in two for a judge whose rubric is binary.
@@ -55,11 +87,13 @@ class Inputs:
             binary = None
         for name, judge in self.to_run.items():
             reading = reading if binary else _on_scale(reading, judge.rubric.scale, name)
-            self._check_slots(judge)
+            if needs_text:
+                self._check_slots(judge)
             reading = replace(reading, slots=(*reading.slots, *judge.columns.values()))
         verdicts = self.verdicts
         if not (self.named or verdicts or self.to_run):
             verdicts = [read(path) for path in self.recorded.values()]
+        verdicts = list(map(self._unshadowing, dict.fromkeys(verdicts)))
         loaded = load(
             self.tables, reading, judges=self.named, judge_files=verdicts, inclusion=self.inclusion
         )
@@ -74,6 +108,16 @@ class Inputs:
             )
         return replace(loaded, notes=[*self.notes, *loaded.notes])
 
+    def _unshadowing(self, verdicts: Table) -> Table:
+        """A verdict's ``model`` is the judge's, so it gives way to the data's own column."""
+        wanted = map(verdicts.find, self.reading.other_columns)
+        if verdicts in self.tables or not holds_verdicts(verdicts) or "model" not in wanted:
+            return verdicts
+        if not any(table.find("model") for table in self.tables):
+            return verdicts
+        kept = {name: cells for name, cells in verdicts.columns.items() if name != "model"}
+        return replace(verdicts, columns=kept)
+
     def _check_slots(self, judge: Judge) -> None:
         for slot, column in judge.columns.items():
             if not any(table.find(column) for table in self.tables):
@@ -87,7 +131,7 @@ class Inputs:
 
 
 def resolve(data: Data, judges: JudgeSource | Sequence[JudgeSource], reading: Reading) -> Inputs:
-    inputs, paths = Inputs(reading), {}
+    inputs = Inputs(reading)
     for source in several(data):
         if isinstance(source, pd.DataFrame):
             inputs.tables.append(read(source))
@@ -95,34 +139,12 @@ def resolve(data: Data, judges: JudgeSource | Sequence[JudgeSource], reading: Re
             raise InputError("the data is not a path or a DataFrame", "Put it in a DataFrame")
         elif (path := locate(source)).is_dir():
             _add_gold_folder(inputs, path)
-        elif path.resolve() not in paths:
-            paths[path.resolve()] = read(path)
-            inputs.tables.append(paths[path.resolve()])
+        elif (table := inputs.read_once(path)) not in inputs.tables:
+            inputs.tables.append(table)
     if not inputs.tables:
         raise InputError("there is no data", "Give a file of labels")
-
     for judge in several(judges):
-        if isinstance(judge, Judge):
-            inputs.add_runnable(judge.model, judge)
-            continue
-        if isinstance(judge, pd.DataFrame):
-            inputs.verdicts.append(read(judge))
-            continue
-        judge = judge if isinstance(judge, os.PathLike) else str(judge)
-        path = inputs.recorded.get(str(judge), Path(judge))
-        is_column = isinstance(judge, str) and any(
-            judge in table.columns for table in inputs.tables
-        )
-        if is_column or not (os.path.exists(path) or path.suffix == ".toml"):
-            inputs.named.append(str(judge))
-        elif path.suffix.lower() == ".toml":
-            from judgekit.formats.judge_file import read_judge
-
-            inputs.add_runnable(path.stem, read_judge(path))
-        else:
-            inputs.verdicts.append(
-                paths.get(path.resolve()) or paths.setdefault(path.resolve(), read(path))
-            )
+        inputs.add(*inputs.identify(judge))
     return inputs
 
 

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from judgekit.data.judge import Fitted, digest
+from judgekit.data.judge import Fitted, Judge, digest
 from judgekit.data.ratings import Verdict
 from judgekit.errors import InputError, quote
 from judgekit.formats.judge_file import write_judge
 from judgekit.formats.verdicts import write_verdicts
 from judgekit.intake.load import Loaded
+from judgekit.intake.reading import Reading
 from judgekit.judge.backends import registry
 from judgekit.judge.limits import Limits
 from judgekit.judge.outcome import panel_verdict
@@ -41,13 +42,7 @@ class Judging:
         fit: bool = False,
         save: Path | None = None,
     ) -> None:
-        clip = settings.reading.off_scale == "clip"
-        self._judges = {
-            name: registry.with_address(
-                replace(judge, clip=True) if clip and not registry.runs_here(judge.model) else judge
-            )
-            for name, judge in inputs.to_run.items()
-        }
+        self._judges = {name: as_run(j, settings.reading) for name, j in inputs.to_run.items()}
         self._settings, self._save = settings, save
         sources = [os.path.realpath(table.path) for table in inputs.tables]
         self._runner = Runner(limits, digest(["calibrate", sources]))
@@ -159,6 +154,12 @@ class Judging:
             record["self_agreement"] = agreement
             self._notes.insert(0, f"Self-agreement of {name}: {cell(agreement, 'share')}.")
         return tally.problems(name)
+
+
+def as_run(judge: Judge, reading: Reading) -> Judge:
+    """The judge with what --off-scale and the environment add to it."""
+    clip = reading.off_scale == "clip" and not registry.runs_here(judge.model)
+    return registry.with_address(replace(judge, clip=True) if clip else judge)
 
 
 def _load(inputs: Inputs, *, fit: bool) -> Loaded:

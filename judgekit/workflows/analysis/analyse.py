@@ -6,6 +6,7 @@ import pandas as pd
 
 from judgekit.agreement.decisions import Criteria
 from judgekit.agreement.precision import Precision
+from judgekit.data.arrays import Mask
 from judgekit.data.gold import Gold
 from judgekit.data.scale import number
 from judgekit.errors import InputError, quote
@@ -61,12 +62,18 @@ def analyse(gold: Gold, criteria: Criteria, precision: Precision) -> Analysis:
 def analyse_slices(
     gold: Gold, column: str, criteria: Criteria, precision: Precision
 ) -> dict[str, Analysis]:
+    groups = groups_by(gold, column, "--by")
+    return {value: analyse(gold.slice(groups[value]), criteria, precision) for value in groups}
+
+
+def groups_by(gold: Gold, column: str, flag: str) -> dict[str, Mask]:
+    """The items that have each value of a column, in the order of the values."""
     which, found = pd.factorize(gold.columns[column])
     values: list[str] = found.tolist()
     if len(values) > MAX_SLICES:
         raise InputError(
-            f"{quote(column)} has {len(values):,} values, and --by allows {MAX_SLICES}",
-            "Slice by a coarser column",
+            f"{quote(column)} has {len(values):,} values, and {flag} allows {MAX_SLICES}",
+            "Use a coarser column",
         )
     order = sorted(range(len(values)), key=lambda at: (number(values[at]) or 0, values[at]))
-    return {values[at]: analyse(gold.slice(which == at), criteria, precision) for at in order}
+    return {values[at]: which == at for at in order}

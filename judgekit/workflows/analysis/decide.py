@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -126,8 +126,17 @@ def _agreement_checks(judge: _Judged, criteria: Criteria) -> list[Check]:
         checks.append(judge.check("gap", judges.gap, fillings, -criteria.margin))
     elif floor is None:
         floor = decisions.CONVENTIONAL_KAPPA
-    if floor is not None:
-        checks.append(judge.check("kappa", judges.kappa, fillings, floor))
+    return checks + floor_checks(
+        study, judge.labels, judge.failed, replace(criteria, min_kappa=floor)
+    )
+
+
+def floor_checks(study: Study, labels: Labels, failed: Ints, criteria: Criteria) -> list[Check]:
+    """A check for each floor that is set, at the study's confidence."""
+    judge, checks = _Judged(study, labels, failed), []
+    if criteria.min_kappa is not None:
+        fillings = judge.worst_and_best(study.pool)
+        checks.append(judge.check("kappa", judges.kappa, fillings, criteria.min_kappa))
     for name, floor in (("precision", criteria.min_precision), ("recall", criteria.min_recall)):
         if floor is not None and study.scale.has_positive:
             figure = partial(judges.retrieval, name=name)
@@ -161,22 +170,37 @@ def _equivalence_checks(judge: _Judged, criteria: Criteria) -> list[Check]:
     shared = study.panel(study.pool, judge.labels)
     if scale.graded and len(study.pool.items):
         values = study.gold.ratings.values
-        # One wild value must not stretch the tolerance of a scale that has no ends.
-        usual = np.quantile(values[study.pool.codes], [0.025, 0.975])
-        span = float(np.ptp(usual if scale.continuous else values))
-        most = span * (decisions.TOLERANCE if criteria.tolerance is None else criteria.tolerance)
+        most = scale_span(study, study.pool.codes) * mean_tolerance(criteria)
         ends = int(values.argmin()), int(values.argmax())
         checks.append(judge.check("mean", judges.mean_gap, ends, -most, most))
     for code in [1] if scale.kind == "binary" else range(len(scale.levels)):
         share = shared.design.shares() @ shared.against_rest(code).mean(0, np.arange(2.0))
-        most = decisions.rate_tolerance(float(share))
-        if scale.kind != "binary":
-            most = max(most, _LEAST_SHARE_TOLERANCE)
-        most = most if criteria.tolerance is None else criteria.tolerance
+        most = share_tolerance(study, float(share), criteria)
         name = "rate" if scale.kind == "binary" else f"share of {scale.levels[code]}"
         figure = partial(judges.mean_gap, level=code)
         checks.append(judge.check(name, figure, (code, int(code == 0)), -most, most))
     return checks
+
+
+def scale_span(study: Study, codes: Ints) -> float:
+    """The range of a scale. One that has no ends has that of most of these labels."""
+    values = study.gold.ratings.values
+    if study.scale.continuous and len(codes):
+        values = np.quantile(values[codes], [0.025, 0.975])
+    return float(np.ptp(values))
+
+
+def mean_tolerance(criteria: Criteria) -> float:
+    """As a fraction of the scale's range."""
+    return decisions.TOLERANCE if criteria.tolerance is None else criteria.tolerance
+
+
+def share_tolerance(study: Study, share: float, criteria: Criteria) -> float:
+    """For a level that has this share of the reference's labels."""
+    if criteria.tolerance is not None:
+        return criteria.tolerance
+    most = decisions.rate_tolerance(share)
+    return most if study.scale.kind == "binary" else max(most, _LEAST_SHARE_TOLERANCE)
 
 
 def _needed(judge: _Judged, checks: Sequence[Check]) -> Needed | None:
@@ -186,15 +210,15 @@ def _needed(judge: _Judged, checks: Sequence[Check]) -> Needed | None:
     used = judge.labels.count(study.gold.design.size).astype(bool)
     used &= study.depth >= (2 if check.name == "gap" else 1)
     more, clusters = check.growth - 1, study.gold.design.take(used).cluster_count
-    items = _round_up(more * used.sum())
+    items = round_up(more * used.sum())
     return Needed(
-        labels=_round_up(items * study.depth[used].mean()),
+        labels=round_up(items * study.depth[used].mean()),
         items=items,
-        clusters=None if clusters is None else _round_up(more * clusters),
+        clusters=None if clusters is None else round_up(more * clusters),
     )
 
 
-def _round_up(count: float) -> int:
+def round_up(count: float) -> int:
     """To two significant digits, which is already more than the count is known to."""
     step = 10 ** max(0, math.floor(math.log10(max(count, 1))) - 1)
     return int(math.ceil(count / step) * step)

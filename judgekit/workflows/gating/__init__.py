@@ -1,0 +1,1 @@
+"""The parts of ``gate``: its evidence, rules, words, and the policy that CI runs."""

@@ -1,0 +1,40 @@
+"""Running the sides that are judge files."""
+
+from collections.abc import Mapping, Sequence
+
+from judgekit.data.judge import Judge, digest
+from judgekit.data.ratings import Verdict
+from judgekit.intake.load import Loaded
+from judgekit.judge.limits import Limits
+from judgekit.judge.outcome import verdict
+from judgekit.judge.progress import say
+from judgekit.judge.runner import Runner
+from judgekit.workflows.run import Run
+from judgekit.workflows.tally import spent
+
+
+def slots_of(loaded: Loaded, judge: Judge) -> list[dict[str, str]]:
+    """What the judge reads of each item."""
+    texts = {slot: loaded.column(c, "the judge", text=True) for slot, c in judge.columns.items()}
+    return [dict(zip(texts, row, strict=True)) for row in zip(*texts.values(), strict=True)]
+
+
+def ask(
+    loaded: Loaded, work: Sequence[tuple[Judge, Sequence[int]]], limits: Limits
+) -> list[Mapping[int, Verdict]]:
+    """Each judge's verdicts on the items at its positions. All are checked before any is run."""
+    runner = Runner(limits, digest(["gate", [judge.fingerprint for judge, _ in work]]))
+    slots = [slots_of(loaded, judge) if positions else [] for judge, positions in work]
+    for judge, positions in work:
+        if positions:
+            runner.check(judge)
+    ids, found = loaded.gold.ratings.items, list[Mapping[int, Verdict]]()
+    for (judge, positions), texts in zip(work, slots, strict=True):
+        items = {at: texts[at] for at in positions}
+        outcomes = Run.of(runner, loaded.gold, judge, items).outcomes if items else {}
+        found.append({at: verdict(judge, ids[at], outcome) for at, outcome in outcomes.items()})
+    if any(found):
+        runner.close()
+    if runner.usage.input_tokens:
+        say(spent(runner.usage, limits))
+    return found

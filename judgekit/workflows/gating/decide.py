@@ -1,0 +1,33 @@
+"""From the evidence to a result that says what to do next."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from judgekit.workflows.gating import next_round
+from judgekit.workflows.gating.evidence import Evidence
+from judgekit.workflows.gating.result import Gate
+from judgekit.workflows.gating.ruling import rule
+from judgekit.workflows.telling.phrases import Voice
+
+
+def decide(evidence: Evidence, data: Sequence[Any], options: Mapping[str, Any]) -> Gate:
+    """``data`` and ``options`` are as the user gave them, for the commands to repeat."""
+    ruling = rule(evidence)
+    needed = next_round.needed(evidence, ruling)
+    result = Gate(evidence=evidence, ruling=ruling, needed=needed)
+    if ruling.outcome != "inconclusive":
+        return result
+    wanting = [f.check for f in ruling.unsettled if f.kind not in next_round.UNLABELLED]
+    if not wanting or (needed and not needed.labels):
+        return replace(result, advice="have both judges judge more items, and run this again")
+    if not needed and any(check.extremes and check.span for check in wanting):
+        return replace(result, advice="get the missing verdicts and run this again")
+    if not needed and all(check.span for check in wanting):
+        return replace(result, advice="keep the baseline, or find a better candidate")
+    size = needed.items_by_disagreement if needed else next_round.FIRST_ROUND
+    commands = next_round.commands(evidence, data, options, size)
+    advice = f"have {size:,} more items labelled"
+    if needed and needed.clusters:
+        advice += f", from {needed.clusters:,} new {Voice.of(evidence.loaded.gold).clusters}"
+    return replace(result, commands=commands, advice=f"{advice}, with what follows")

@@ -1,0 +1,144 @@
+"""All that a gate decides on, gathered from the data and the two sides."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import bdtrc
+
+from judgekit.data.arrays import Mask
+from judgekit.errors import InputError
+from judgekit.formats.table import texts
+from judgekit.intake.load import Loaded
+from judgekit.workflows import holdout
+from judgekit.workflows.analysis.study import Study
+from judgekit.workflows.gating.asking import ask
+from judgekit.workflows.gating.options import Asked
+from judgekit.workflows.gating.pair import Pair, codes_of
+from judgekit.workflows.gating.sides import Side, load_unlabelled_too
+from judgekit.workflows.inputs import Inputs
+from judgekit.workflows.run import as_rater
+from judgekit.workflows.tally import Tally
+from judgekit.workflows.telling.phrases import percent
+
+#: A random sample is called lopsided this seldom.
+_BY_CHANCE = 0.001
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Evidence:
+    asked: Asked
+    inputs: Inputs
+    sides: Sequence[Side]
+    #: The items that count.
+    loaded: Loaded
+    #: The verdicts on them. None if the judge is unchanged, so that there is nothing to measure.
+    pair: Pair | None
+    #: The verdicts on those and on the data's unlabelled items, if both judges judged these too.
+    pool: Pair | None = None
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+    @property
+    def look(self) -> int:
+        """Each round drawn for this comparison, but for a gold set's very first, follows a look."""
+        compared = {side.fingerprint or side.rater for side in self.sides}
+        rounds = self.inputs.card.rounds[1:] if self.inputs.card else ()
+        counted = 1 + sum(set(added.compared) == compared for added in rounds)
+        return max(counted, self.asked.rules.look)
+
+
+def counting(loaded: Loaded, sides: Sequence[Side], asked: Asked) -> tuple[Mask, list[str]]:
+    """The items of the split, less the people on whom either judge was fitted."""
+    unseen, notes = holdout.unseen_items(loaded, {s.name: s.judge for s in sides if s.judge})
+    if not (unseen := unseen & loaded.in_split(asked.settings.reading.split)).any():
+        raise InputError(
+            "every item is from someone on whom a judge was fitted", "Gate it on other people"
+        )
+    return unseen, notes
+
+
+def gather(inputs: Inputs, loaded: Loaded, sides: Sequence[Side], asked: Asked) -> Evidence:
+    """Run whichever sides are judge files with no verdicts yet, unless the two are the same."""
+    counted, notes = counting(loaded, sides, asked)
+    same = sides[0].fingerprint is not None and sides[0].fingerprint == sides[1].fingerprint
+    unrun = [side for side in sides if side.judge and side.verdicts is None]
+    found = Evidence(
+        asked=asked,
+        inputs=inputs,
+        sides=sides,
+        loaded=with_systems(loaded, asked).take(counted),
+        pair=None,
+        notes=[*notes, *loaded.notes],
+    )
+    if same and unrun:
+        return found
+    work = [(side.judge, np.flatnonzero(counted).tolist()) for side in unrun if side.judge]
+    verdicts = dict(zip(unrun, ask(loaded, work, asked.running.limits), strict=True))
+    sides = [side.having(verdicts[side]) if side in verdicts else side for side in sides]
+    pair = _pair(loaded, sides, asked).slice(counted)
+    pool = _pool(inputs, loaded, sides, asked) if counted.all() else None
+    warnings = [*problems(loaded, sides), *_lopsided(pair, pool), *loaded.warnings]
+    found = replace(found, sides=sides, pair=pair, pool=pool, warnings=warnings)
+    alike = all((each.baseline == each.candidate).all() for each in filter(None, (pair, pool)))
+    if same and alike and (~pair.judged).mean() <= asked.settings.criteria.max_failed:
+        return replace(found, pair=None, pool=None, warnings=())
+    if same and not alike:
+        warnings.insert(0, "The fingerprints are the same but the verdicts are not.")
+    return found
+
+
+def with_systems(loaded: Loaded, asked: Asked) -> Loaded:
+    if not (column := asked.rules.system):
+        return loaded
+    found = loaded.sheet.attribute(column, "--system").values[loaded.kept]
+    columns = {**loaded.gold.columns, column: texts(value or "(blank)" for value in found)}
+    return replace(loaded, gold=replace(loaded.gold, columns=columns))
+
+
+def _pair(loaded: Loaded, sides: Sequence[Side], asked: Asked) -> Pair:
+    gold = with_systems(loaded, asked).gold
+    run = {
+        s.rater: as_rater(gold.ratings.scale, s.verdicts) for s in sides if s.verdicts is not None
+    }
+    raters = {**gold.ratings.raters, **run}
+    ratings = replace(gold.ratings, raters={n: r for n, r in raters.items() if len(r.items)})
+    ratings = ratings.binary(loaded.positive) if loaded.positive else ratings
+    codes = (codes_of(ratings.raters.get(side.rater), gold.design.size) for side in sides)
+    return Pair(Study(replace(gold, ratings=ratings), asked.settings.precision), *codes)
+
+
+def _pool(inputs: Inputs, loaded: Loaded, sides: Sequence[Side], asked: Asked) -> Pair | None:
+    """A shift needs no labels. But weights, where given, say that the rows are not the pool."""
+    if loaded.kept.all() or inputs.to_run or "weight" in loaded.gold.design_columns:
+        return None
+    try:
+        whole = load_unlabelled_too(inputs, loaded)
+    except InputError:  # Only labelled items have to be complete, with a cluster for example.
+        return None
+    pool = _pair(whole, sides, asked)
+    complete = (~pool.judged).mean() <= asked.settings.criteria.max_failed
+    return pool if complete and pool.judged.sum() > loaded.kept.sum() else None
+
+
+def _lopsided(pair: Pair, pool: Pair | None) -> Iterator[str]:
+    """Labels are often got for just the items on which two judges differ."""
+    if pool is None or pair.study.gold.design.weights is not None:
+        return
+    flips, size, share = int(pair.flipped.sum()), len(pair.flipped), float(pool.flipped.mean())
+    if flips and bdtrc(flips - 1, size, share) < _BY_CHANCE:
+        yield (
+            f"The judges differ on {percent(flips / size)} of the labelled items but "
+            f"{percent(share)} of all, so these are no random sample and the figures are biased. "
+            "Add a column that says whether they differ, and pass it as --stratum."
+        )
+
+
+def problems(loaded: Loaded, sides: Sequence[Side]) -> Iterator[str]:
+    for side in sides:
+        tally = Tally(loaded.gold.ratings.scale)
+        for verdict in (side.verdicts or {}).values():
+            tally.add(verdict)
+        yield from tally.problems(side.name)
+        if len(side.fingerprints) > 1:
+            yield f"{side.name} mixes the verdicts of {len(side.fingerprints):,} set-ups."

@@ -1,0 +1,168 @@
+"""``gate --init``: a policy, and its first accepted baseline."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from judgekit.errors import InputError, JudgeError
+from judgekit.formats import policy_file
+from judgekit.formats.files import check_writable
+from judgekit.formats.gate_records import History, Records
+from judgekit.formats.policy_file import Policy, write_policy
+from judgekit.intake.load import Loaded
+from judgekit.report.blocks import Block, Note, Title
+from judgekit.workflows.analysis.analyse import groups_by
+from judgekit.workflows.gating.evidence import counting, problems, with_systems
+from judgekit.workflows.gating.options import Asked
+from judgekit.workflows.gating.recording import Recording, complete, copy_verdicts, entry_for
+from judgekit.workflows.gating.sides import Side, load_sides
+from judgekit.workflows.inputs import resolve
+from judgekit.workflows.options import names_in
+from judgekit.workflows.result import FORMAT, Result
+from judgekit.workflows.telling.phrases import percent, plural
+
+
+@dataclass(frozen=True, kw_only=True)
+class Started(Result):
+    policy: Path
+    folder: Path
+    baseline: Side
+    candidate: str
+    items: int
+    notes: Sequence[str]
+    warnings: Sequence[str]
+
+    @property
+    def next_step(self) -> str:
+        change = f"after changing {self.candidate}, run {command(self.policy, '--record')}"
+        return f"commit both and have CI run {command(self.policy)}" + f"; {change}" * bool(
+            self.candidate.endswith(".toml")
+        )
+
+    def to_dict(self, *, show_text: bool = False) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "policy": str(self.policy),
+            "folder": str(self.folder),
+            "baseline": {"name": self.baseline.name, "fingerprints": [*self.baseline.fingerprints]},
+            "items": self.items,
+            "notes": [*self.notes],
+            "warnings": [*self.warnings],
+        }
+
+    def blocks(self, *, show_text: bool) -> list[Block]:
+        return [
+            Title(f"{self.baseline.name} is the accepted baseline", plural(self.items, "item")),
+            Note(f"Wrote the policy to {self.policy}, and the verdicts to {self.folder}."),
+            *(Note(warning, "warning") for warning in self.warnings),
+            *([Note(" ".join(self.notes), "aside")] if self.notes else []),
+        ]
+
+
+def command(policy: Path, *flags: str) -> str:
+    named = () if policy == policy_file.DEFAULT else ("--policy", str(policy))
+    return shlex.join(["judgekit", "gate", *named, *flags])
+
+
+def asked_under_policy(options: Mapping[str, Any]) -> Asked:
+    """CI sees only the judge file, so nothing else may change what the judge answers."""
+    asked = Asked.of(options)
+    for name, value in asked.running.changes.items():
+        if name != "base_url" and value != {}:
+            raise InputError(
+                f"under a policy, {name} cannot be set on the command line",
+                "Put it in the judge file",
+            )
+    return asked
+
+
+def start(
+    path: Path, data: Sequence[str], baseline: str, candidate: str, options: Mapping[str, Any]
+) -> Started:
+    records, asked = Records.beside(path), asked_under_policy(options)
+    if os.path.lexists(path):
+        raise InputError("there is a policy already", "Edit it, or pass --policy", where=path)
+    check_writable(path)
+    check_writable(records.history_path)
+    inputs = resolve(list(data), (), asked.settings.reading)
+    sides = [Side.of(baseline, "baseline", inputs, asked)]
+    if (
+        candidate != baseline
+        and not (other := Side.of(candidate, "candidate", inputs, asked)).judge
+    ):
+        sides.append(other)  # Or a column of its verdicts could be taken for a person's.
+    loaded, (side, *_) = load_sides(inputs, sides)
+    counted, notes = counting(loaded, [side], asked)
+    _check_groups(loaded, asked)
+    entry = entry_for(side, inputs, loaded)
+    history = History(accepted=[entry])
+    if records.history_path.exists() and records.read_history() != history:
+        raise InputError(
+            "another policy's history is here",
+            "Move it away, or pass --policy",
+            where=records.folder,
+        )
+
+    if side.judge:
+        recording = Recording.of(records, entry, side.judge, loaded)
+        complete([recording], loaded, asked, retry=recording)
+        side, judged = side.having(recording.verdicts), recording.verdicts
+        usable = sum(bool(counted[at]) and judged[at].status == "ok" for at in judged)
+    else:
+        rater = loaded.gold.ratings.raters[side.rater]
+        usable = int(counted[rater.items[rater.ok]].sum())
+    warnings, items = [*problems(loaded, [side]), *loaded.warnings], int(counted.sum())
+    if (share := (items - usable) / items) > asked.settings.criteria.max_failed:
+        raise JudgeError(
+            f"{side.name} has no label for {percent(share)} of the items, so nothing was written",
+            " ".join([*problems(loaded, [side]), "Mend that, or raise --max-failed"]),
+        )
+    if side.judge:
+        records.write_judge(entry, side.judge)
+        recording.write(records)
+    else:
+        copy_verdicts(records, entry, side, inputs, loaded)
+    records.write_history(history)
+    pinned = {} if inputs.card or all(s.judge or s.table for s in sides) else _raters(loaded)
+    write_policy(path, _policy(path.parent, data, candidate, {**pinned, **options}, asked))
+    return Started(
+        policy=path,
+        folder=records.folder,
+        baseline=side,
+        candidate=candidate,
+        items=items,
+        notes=[*notes, *loaded.notes],
+        warnings=warnings,
+    )
+
+
+def _check_groups(loaded: Loaded, asked: Asked) -> None:
+    for flag, column in (("--by", asked.settings.reading.by), ("--system", asked.rules.system)):
+        if column:
+            groups_by(with_systems(loaded, asked).gold, column, flag)
+
+
+def _raters(loaded: Loaded) -> dict[str, Any]:
+    """Where judges are columns, the next one's must not be inferred to be a person's."""
+    ratings = loaded.gold.ratings
+    settled = next(iter(ratings.having("adjudicated")), None)
+    return {"raters": tuple(ratings.having("reference")) or None, "adjudicated": settled}
+
+
+def _policy(
+    folder: Path, data: Sequence[str], candidate: str, options: Mapping[str, Any], asked: Asked
+) -> Policy:
+    def from_folder(name: str) -> str:
+        return Path(os.path.relpath(name, folder)).as_posix() if os.path.exists(name) else name
+
+    criteria, rules = asked.settings.criteria, asked.rules
+    given = {key: options[key] for key in options.keys() & Policy.model_fields.keys()}
+    for key in given.keys() & {"item", "raters", "levels", "positive"}:
+        given[key] = given[key] and names_in(given[key])
+    given |= {"margin": criteria.margin, "max_failed": criteria.max_failed}
+    given |= {"inconclusive": rules.inconclusive, "looks": rules.looks}
+    paths = tuple(map(from_folder, data))
+    return Policy(data=paths if paths[1:] else paths[0], candidate=from_folder(candidate), **given)
