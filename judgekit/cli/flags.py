@@ -141,8 +141,8 @@ model = click.option(
     "models",
     multiple=True,
     metavar="MODEL",
-    help="openai/NAME, gemini/NAME, dspy/PROVIDER/NAME, local/HUB_NAME_OR_FOLDER, baseline/overlap "
-    "or baseline/similarity. May be repeated.",
+    help="openai/NAME, gemini/NAME, dspy/PROVIDER/NAME, local/HUB_NAME_OR_FOLDER, baseline/overlap, "
+    "baseline/similarity or baseline/cues. May be repeated.",
 )
 
 running = _together(
@@ -163,6 +163,9 @@ running = _together(
         help="Any other parameter, such as reasoning_effort=low.",
     ),
     click.option("--explain", is_flag=True, help="Keep a short reason with each verdict."),
+    click.option(
+        "--label-only", is_flag=True, help="Do without the type and quote that a rubric asks for."
+    ),
     click.option(
         "--repeats", type=int, metavar="N", help="Ask N times, vote, and report self-agreement."
     ),

@@ -11,12 +11,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from judgekit.data.prompt import OwnPrompt
-from judgekit.data.rubric import Rubric
+from judgekit.data.rubric import Evidence, Rubric
 from judgekit.errors import InputError, choose_from, quote
 
 #: Raised whenever the wording around a rubric, or the way that a back end scores, changes.
 METHOD_VERSION = 1
-
+#: The one baseline that gives verdicts with no fitting, and the score at which it says yes.
+CUES, CUES_THRESHOLD = "baseline/cues", 0.5
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
 # These would replace what judgekit sends, change the shape of the reply, or put a key in a file.
@@ -63,6 +64,8 @@ class Judge:
     repeats: int = 1
     #: Whether a number beyond the scale counts as its nearest end.
     clip: bool = False
+    #: Whether to do without the type and quote that the rubric asks for.
+    label_only: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.rubric, Rubric):
@@ -76,6 +79,8 @@ class Judge:
         self._check_settings()
         if self.prompt:
             self._check_prompt(self.prompt)
+        if self.model == CUES and self.thresholds is None and self.rubric.scale.kind == "binary":
+            object.__setattr__(self, "thresholds", (CUES_THRESHOLD,))
         if self.thresholds is not None:
             self._check_thresholds(list(self.thresholds))
 
@@ -119,6 +124,12 @@ class Judge:
         return self.model.startswith("baseline/")
 
     @property
+    def evidence(self) -> Evidence | None:
+        """What its positive verdicts must come with. A model that is only scored writes nothing."""
+        scored = self.model.startswith(("baseline/", "local/")) and self.model != CUES
+        return None if scored or self.prompt or self.label_only else self.rubric.evidence
+
+    @property
     def columns(self) -> dict[str, str]:
         """The column for every slot that the judge reads."""
         read = self.prompt.placeholders if self.prompt else self.rubric.slots
@@ -134,6 +145,7 @@ class Judge:
             "params": dict(self.params) or None,
             "explain": self.explain or None,
             "clip": self.clip or None,
+            "label_only": (self.label_only and self.rubric.evidence is not None) or None,
         }
         return {name: value for name, value in found.items() if value is not None}
 
@@ -155,6 +167,12 @@ class Judge:
             "prompt": self.prompt and asdict(self.prompt),
             "repeats": self.repeats > 1 and self.repeats,
             "thresholds": self.thresholds and [float(cut) for cut in self.thresholds],
+            "evidence": self.evidence
+            and [
+                list(self.evidence.types.items()),
+                self.evidence.quote,
+                [[e.type, e.quote] for e in rubric.examples],
+            ],
         }
         # Unset parts are left out, so that a new optional setting keeps old fingerprints valid.
         return digest({key: part for key, part in parts.items() if part})[:16]

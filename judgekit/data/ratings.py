@@ -40,6 +40,9 @@ class Verdict(NamedTuple):
     votes: Mapping[str, str | None] | None = None
     #: A reply that could not be read. It may quote the item.
     reply: str | None = None
+    #: The evidence for a positive verdict, where the rubric asks for it. The quote is item text.
+    type: str | None = None
+    quote: str | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

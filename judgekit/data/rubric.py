@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from judgekit.data.scale import Scale
+from judgekit.data.scale import Scale, fold
 from judgekit.errors import InputError, choose_from, listing, quote
 
 
@@ -13,6 +13,22 @@ class Example:
     slots: Mapping[str, str]
     label: str
     reason: str = ""
+    type: str = ""
+    quote: str = ""
+
+
+#: What a negative verdict gives as its type.
+NO_TYPE = "none"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Evidence:
+    """What a positive verdict comes with: a type, a quote or both."""
+
+    #: Each type's name, and what it means.
+    types: Mapping[str, str] = field(default_factory=dict)
+    #: The slot that the quote must be found in.
+    quote: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,6 +51,7 @@ class Rubric:
     compare: tuple[str, ...] = ()
     #: Where it was read from: a bundled rubric's name, or a path.
     source: str = field(default="", compare=False)
+    evidence: Evidence | None = None
 
     def __post_init__(self) -> None:
         if not self.question.strip():
@@ -65,3 +82,38 @@ class Rubric:
                     f"example {number} fills the slots {listing(example.slots) or '(none)'}",
                     f"Fill exactly these: {listing(self.slots)}",
                 )
+        if self.evidence:
+            self._check_evidence(self.evidence)
+        for number, example in enumerate(self.examples, start=1):
+            self._check_evidence_of(example, number)
+
+    def _check_evidence(self, evidence: Evidence) -> None:
+        if self.scale.kind != "binary":
+            raise InputError("evidence needs a positive level", 'Use scale = "binary"')
+        if not (evidence.types or evidence.quote):
+            raise InputError("[evidence] is empty", "Give types or quote, or leave it out")
+        if evidence.quote is not None and evidence.quote not in self.slots:
+            raise InputError(
+                f"the quote is to come from {quote(evidence.quote)}, which is not a slot",
+                choose_from(evidence.quote, self.slots),
+            )
+        if len({"", NO_TYPE, *map(fold, evidence.types)}) < len(evidence.types) + 2:
+            raise InputError(
+                f"a type is blank, is named {NO_TYPE}, or differs from another only in case",
+                "Rename it",
+            )
+
+    def _check_evidence_of(self, example: Example, number: int) -> None:
+        positive = example.label == self.scale.levels[-1]
+        wanted = (positive and self.evidence) or Evidence()
+        if example.type not in (wanted.types or [""]):
+            raise InputError(
+                f"example {number} has the type {quote(example.type)}",
+                choose_from(example.type, wanted.types) if wanted.types else "Remove it",
+            )
+        source = example.slots[wanted.quote] if wanted.quote else ""
+        if example.quote not in source or (wanted.quote and not example.quote):
+            raise InputError(
+                f"example {number} has the quote {quote(example.quote)}",
+                f"Copy one from its slot {wanted.quote}" if wanted.quote else "Remove it",
+            )

@@ -48,6 +48,7 @@ class _Judge(Schema):
     explain: bool = False
     repeats: int = 1
     clip: bool = False
+    label_only: bool = False
     thresholds: tuple[float, ...] | None = None
     params: dict[str, Any] | None = None
     map: dict[str, str] | None = None
@@ -63,6 +64,7 @@ _PLAIN = {
     "explain",
     "repeats",
     "clip",
+    "label_only",
     "thresholds",
 }
 

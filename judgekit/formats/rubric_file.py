@@ -3,7 +3,9 @@
 import os
 from pathlib import Path
 
-from judgekit.data.rubric import Example, Rubric
+from pydantic import Field
+
+from judgekit.data.rubric import Evidence, Example, Rubric
 from judgekit.data.scale import Kind, Scale
 from judgekit.errors import InputError, listing
 from judgekit.formats import bundled
@@ -56,6 +58,13 @@ class _Example(Schema):
     slots: dict[str, str]
     label: str
     reason: str = ""
+    type: str = ""
+    quote: str = ""
+
+
+class _Evidence(Schema):
+    types: dict[str, str] = Field(default_factory=dict)
+    quote: str | None = None
 
 
 class _Rubric(Schema):
@@ -67,6 +76,7 @@ class _Rubric(Schema):
     slots: dict[str, str]
     levels: list[_Level]
     examples: tuple[_Example, ...] = ()
+    evidence: _Evidence | None = None
 
 
 def locate(name: str | os.PathLike[str], folder: Path = Path()) -> Path:
@@ -97,6 +107,7 @@ def read_rubric(name: str | os.PathLike[str]) -> Rubric:
             descriptions=tuple(level.description.strip() for level in found.levels),
             examples=tuple(Example(**dict(example)) for example in found.examples),
             compare=found.compare,
+            evidence=Evidence(**dict(found.evidence)) if found.evidence else None,
             source=path.stem if path in bundled.rubrics().values() else str(path.resolve()),
         )
     except InputError as error:

@@ -42,6 +42,15 @@ def write_verdicts(path: Path, verdicts: Iterable[Verdict]) -> None:
     write_text(path, map(verdict_line, verdicts))
 
 
+def turns_beside(path: Path) -> Path:
+    """Where `detect` puts the turns that the verdicts at ``path`` are about.
+
+    >>> turns_beside(Path("out.jsonl")).name
+    'out.turns.jsonl'
+    """
+    return path.with_name(f"{path.name.removesuffix('.jsonl')}.turns.jsonl")
+
+
 def holds_verdicts(table: Table) -> bool:
     """Whether a table is a judge's output. One in a later format is refused."""
     if not table.find("fingerprint") or not table.find("status"):

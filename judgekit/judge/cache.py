@@ -1,7 +1,7 @@
 """What has been asked and answered, in SQLite, so that no call is paid for twice.
 
 Each row is committed as it arrives, and several processes may share the file. It holds no key and
-no prompt.
+no prompt, but it does hold reasons and quotes.
 """
 
 import json
@@ -16,9 +16,7 @@ from judgekit.errors import JudgeError
 from judgekit.formats.home import home
 from judgekit.judge.outcome import Outcome
 
-FORMAT = 1
-_TABLES = f"""
-BEGIN IMMEDIATE;
+_TABLES = """
 CREATE TABLE IF NOT EXISTS verdicts (
     key TEXT PRIMARY KEY, model TEXT NOT NULL, made INTEGER NOT NULL,
     label TEXT, score REAL, reason TEXT, model_version TEXT
@@ -33,13 +31,17 @@ CREATE TABLE IF NOT EXISTS jobs (
     tag TEXT PRIMARY KEY, setup TEXT NOT NULL, model TEXT NOT NULL, id TEXT
 );
 CREATE TABLE IF NOT EXISTS batched (key TEXT PRIMARY KEY, tag TEXT NOT NULL) WITHOUT ROWID;
-PRAGMA user_version = {FORMAT};
-COMMIT;
 """
+_EVIDENCE = "ALTER TABLE verdicts ADD type TEXT; ALTER TABLE verdicts ADD quote TEXT"
+#: The statements that lead from each format to the next.
+_STEPS = (_TABLES, _EVIDENCE)
+FORMAT = len(_STEPS)
 _ADD = """
-INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?)
-ON CONFLICT (key) DO UPDATE SET (made, label, score, reason, model_version)
-    = (excluded.made, excluded.label, excluded.score, excluded.reason, excluded.model_version)
+INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (key) DO UPDATE SET (made, label, score, reason, model_version, type, quote) = (
+    excluded.made, excluded.label, excluded.score, excluded.reason, excluded.model_version,
+    excluded.type, excluded.quote
+)
 WHERE score IS NULL AND excluded.score IS NOT NULL
 """
 
@@ -53,9 +55,12 @@ class Cache:
     database: sqlite3.Connection
 
     def verdicts(self, keys: Sequence[str]) -> dict[str, Outcome]:
-        query = "SELECT key, label, score, reason, model_version FROM verdicts WHERE key IN ({})"
+        query = (
+            "SELECT key, label, score, reason, model_version, type, quote "
+            "FROM verdicts WHERE key IN ({})"
+        )
         rows = self.database.execute(query.format(",".join("?" * len(keys))), keys)
-        return {row[0]: Outcome("ok", *row[1:]) for row in rows}
+        return {row[0]: Outcome("ok", *row[1:5], None, None, None, *row[5:]) for row in rows}
 
     def failure(self, run: str, key: str) -> Outcome | None:
         query = "SELECT outcome FROM failures WHERE run = ? AND key = ?"
@@ -76,9 +81,17 @@ class Cache:
             outcome.score,
             outcome.reason,
             outcome.model_version,
+            outcome.type,
+            outcome.quote,
         )
         added = self.database.execute(_ADD, row)
         return outcome if added.rowcount else self.verdicts([key]).get(key, outcome)
+
+    def withdraw(self, run: str, key: str, model: str, failure: Outcome) -> None:
+        """Put a failure in the place of a verdict that has proved not to be one."""
+        with self._transaction():
+            self.database.execute("DELETE FROM verdicts WHERE key = ?", (key,))
+            self.put(run, key, model, failure)
 
     def forget_failures(self, run: str, *, status: str | None = None) -> None:
         query = "DELETE FROM failures WHERE run = ? AND status = coalesce(?, status)"
@@ -158,14 +171,14 @@ def open_cache() -> Iterator[Cache]:
                     "the cache is from a later judgekit", "Upgrade judgekit", where=path
                 )
             if version < FORMAT:
-                _create(database)
+                _upgrade(database)
             database.execute("PRAGMA synchronous = NORMAL")
             yield Cache(database)
     except sqlite3.Error as error:
         raise JudgeError(f"the cache cannot be used ({error})", remedy, where=path) from None
 
 
-def _create(database: sqlite3.Connection) -> None:
+def _upgrade(database: sqlite3.Connection) -> None:
     for tries_left in reversed(range(100)):
         try:  # Unlike other statements, this one does not wait for another process.
             database.execute("PRAGMA journal_mode = WAL")
@@ -174,4 +187,10 @@ def _create(database: sqlite3.Connection) -> None:
             if not tries_left:
                 raise
             time.sleep(0.05)
-    database.executescript(_TABLES)
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        # Another process may have got here first.
+        for step in _STEPS[database.execute("PRAGMA user_version").fetchone()[0] :]:
+            for statement in step.split(";"):
+                database.execute(statement)
+        database.execute(f"PRAGMA user_version = {FORMAT}")

@@ -1,6 +1,7 @@
 """One judge's view of the cache: the questions that an item raises, and their answers so far."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
 from hashlib import sha256
 from itertools import islice
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from judgekit.data.judge import METHOD_VERSION, Judge, digest
 from judgekit.judge.backends.protocol import Reply, Request
 from judgekit.judge.cache import Cache
+from judgekit.judge.evidence import with_quote_found
 from judgekit.judge.outcome import Outcome
 from judgekit.judge.prompt import Prompter
 from judgekit.judge.reader import Reader
@@ -40,6 +42,7 @@ class Ledger:
                 "compare": judge.rubric.compare if judge.is_baseline else None,
                 "reader": own and [own.json_key, own.pattern, dict(own.labels)],
             }
+            | ({"evidence": asdict(judge.evidence)} if judge.evidence else {})
         )
 
     def question(self, slots: Mapping[str, str]) -> Question:
@@ -57,7 +60,17 @@ class Ledger:
         while some := list(islice(questions, max(_KEYS_AT_ONCE // self.judge.repeats, 1))):
             found = self._verdicts([key for question in some for key in question.keys])
             for question in some:
-                yield question, [found.get(key) or self.known(key) for key in question.keys]
+                known = [(key, found.get(key) or self.known(key)) for key in question.keys]
+                yield question, [each and self.checked(question, key, each) for key, each in known]
+
+    def checked(self, question: Question, key: str, outcome: Outcome) -> Outcome:
+        """A quote is checked here and not in `record`, as a batch's replies come without items."""
+        if outcome.quote is None:
+            return outcome
+        outcome = with_quote_found(outcome, self.judge, question.slots)
+        if outcome.status != "ok":
+            self.cache.withdraw(self.run, key, self.judge.model, outcome)
+        return outcome
 
     def request(self, question: Question) -> Request:
         return Request(

@@ -22,6 +22,13 @@ class Outcome(NamedTuple):
     problem: str | None = None
     reply: str | None = None
     repeats: Sequence[str | None] | None = None
+    type: str | None = None
+    quote: str | None = None
+
+
+def cut(reply: str) -> str | None:
+    """As much of an unreadable reply as is kept."""
+    return (reply if len(reply) <= 400 else f"{reply[:200]} ... {reply[-200:]}") or None
 
 
 def grades(scale: Scale) -> Sequence[float] | None:
@@ -48,8 +55,10 @@ def vote(scale: Scale, voters: Sequence[Outcome | Verdict]) -> Outcome:
         )
     if winner is not None:
         label = scale.levels[winner]
-        reason = next(voter.reason for voter in voters if voter.label == label)
-        return Outcome("ok", label, score, reason, version)
+        agreeing = [voter for voter in voters if voter.label == label]
+        types = Counter(voter.type for voter in agreeing if voter.type)
+        lead = max(agreeing, key=lambda voter: (types[voter.type or ""], bool(voter.quote)))
+        return Outcome("ok", label, score, lead.reason, version, type=lead.type, quote=lead.quote)
     if failed:
         return Outcome(
             failed[0].status, None, None, None, version, failed[0].problem, failed[0].reply
@@ -91,6 +100,7 @@ def verdict(judge: Judge, item: str, outcome: Outcome) -> Verdict:
         outcome.repeats,
         None,
         outcome.reply,
+        *((outcome.type, outcome.quote) if label == outcome.label else (None, None)),
     )
 
 
@@ -110,4 +120,6 @@ def panel_verdict(scale: Scale, members: Mapping[str, Verdict]) -> Verdict:
         reason=found.reason,
         votes={name: member.label for name, member in members.items()},
         reply=found.reply,
+        type=found.type,
+        quote=found.quote,
     )

@@ -10,8 +10,9 @@ from judgekit.data.judge import Judge
 from judgekit.data.ratings import Status
 from judgekit.data.scale import fold, number
 from judgekit.judge.backends.protocol import Reply, Token
+from judgekit.judge.evidence import with_evidence
 from judgekit.judge.logprobs import find_verdict, level_chances
-from judgekit.judge.outcome import Outcome, grades
+from judgekit.judge.outcome import Outcome, cut, grades
 
 _FENCE = re.compile(
     r"(```+|~~~+)(?:json\b|(?:text|txt|plain|plaintext|markdown)\s)?(.*)\1", re.S | re.I
@@ -36,7 +37,7 @@ class Reader:
         self._meanings |= {fold(word): level for word, level in own.labels.items()} if own else {}
         self._key = own and own.json_key
         self._pattern = re.compile(own.pattern, re.IGNORECASE) if own and own.pattern else None
-        self._grades = grades(judge.rubric.scale)
+        self._grades, self._evidence = grades(judge.rubric.scale), judge.evidence
 
     def read(self, reply: Reply) -> Outcome:
         version = reply.model_version and reply.model_version.encode(errors="replace").decode()
@@ -50,12 +51,7 @@ class Reader:
         label = None if said is None else self._level(said)
         if said is None or label is None:
             status, problem = self._why_not(said, reply)
-            shown = (
-                reply.text
-                if len(reply.text) <= 400
-                else f"{reply.text[:200]} ... {reply.text[-200:]}"
-            )
-            return Outcome(status, model_version=version, problem=problem, reply=shown or None)
+            return Outcome(status, model_version=version, problem=problem, reply=cut(reply.text))
         score = (
             reply.score
             if reply.score is not None
@@ -63,7 +59,11 @@ class Reader:
         )
         reason = reason.strip()[:_LONGEST_REASON] if self._judge.explain else ""
         reason = reason.encode(errors="replace").decode()
-        return Outcome("ok", label, _finite(score), reason or None, version)
+        outcome = Outcome("ok", label, _finite(score), reason or None, version)
+        if self._evidence and label == self._levels[-1]:
+            whole = _json_object(_unfenced(reply.text)) or {}
+            return with_evidence(outcome, self._evidence, whole, reply.text)
+        return outcome
 
     def _scored(self, reply: Reply) -> Outcome:
         chances, label, score = list(reply.probabilities or ()), None, _finite(reply.score)

@@ -9,14 +9,16 @@ from typing import Any, Protocol
 from judgekit.data.judge import Judge
 from judgekit.errors import InputError, JudgeError
 from judgekit.judge.backends import registry
-from judgekit.judge.backends.protocol import Backend, BatchBackend
+from judgekit.judge.backends.protocol import Backend, BatchBackend, Request
 from judgekit.judge.batch import Batches
 from judgekit.judge.cache import open_cache
 from judgekit.judge.caller import Caller
+from judgekit.judge.evidence import with_quote_found
 from judgekit.judge.ledger import Ledger
 from judgekit.judge.limits import Limits, Usage
 from judgekit.judge.outcome import Outcome
 from judgekit.judge.progress import meter
+from judgekit.judge.reader import Reader
 from judgekit.judge.stream import Stream
 
 _OFFLINE = "it is not in the cache, and --offline makes no calls"
@@ -75,6 +77,8 @@ class Runner:
         usage = Usage() if judge.is_baseline else self.usage
         replays = limits.offline and registry.is_hosted(judge.model)
         backend = None if replays else registry.open_backend(judge)
+        if backend and getattr(backend, "instant", False):
+            return await _run_uncached(judge, backend, items, emit)
         caller = Caller(judge, backend, limits, usage) if backend and not limits.offline else None
         unasked = _OFFLINE if limits.offline else _OUT_OF_CALLS
         try:
@@ -103,6 +107,19 @@ class Runner:
                 self.usage.unasked += stream.unasked
         finally:
             await _close(backend)
+
+
+async def _run_uncached(
+    judge: Judge, backend: Backend, items: Items, emit: Callable[[Outcome], None]
+) -> None:
+    reader = Reader(judge)
+    with meter(judge.model, len(items), Usage()) as progress:
+        for number, slots in enumerate(items):
+            outcome = reader.read(await backend.complete(Request(prompt="", slots=slots)))
+            emit(with_quote_found(outcome, judge, slots))
+            progress.advance(failed=outcome.status != "ok")
+            if not number % 256:  # Lets Ctrl-C in.
+                await asyncio.sleep(0)
 
 
 async def _close(backend: Backend | None) -> None:

@@ -112,7 +112,9 @@ class Stream:
         try:
             for key, outcome in zip(question.keys, known, strict=True):
                 try:
-                    outcomes.append(outcome or self._ledger.record(key, await caller.ask(request)))
+                    if outcome is None:
+                        outcome = self._ledger.record(key, await caller.ask(request))
+                    outcomes.append(self._ledger.checked(question, key, outcome))
                 except (Retryable, BadRequest) as error:
                     failed = Reply(stop="error", problem=_GAVE_UP + scrub(error))
                     outcomes.append(self._ledger.record(key, failed))

@@ -26,6 +26,7 @@ class RunOptions(TypedDict, total=False):
     max_tokens: int | None
     params: Mapping[str, Any] | None
     explain: bool
+    label_only: bool
     repeats: int | None
     concurrency: int | None
     rpm: float | None

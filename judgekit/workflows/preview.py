@@ -95,6 +95,7 @@ def _forecast(runner: Runner, judge: Judge, items: Items) -> Forecast:
             tokens += new * estimate_tokens(question.system, question.prompt)
         first = ledger.question(next(iter(items)))
     length = _OWN_PROMPT if judge.prompt else _EXPLAINED if judge.explain else _BARE
+    length += _BARE * bool(judge.evidence)
     written = calls * min(length, judge.max_tokens or length)
     return Forecast(
         fingerprint=judge.fingerprint,

@@ -78,6 +78,7 @@ class Backend(Protocol):
 
     It may also have ``async def aclose()``, which is called when a run ends, and a ``version``
     string that names its weights, so that a changed model is never answered from the cache.
+    One that answers sooner than the cache could sets ``instant``, and is never cached.
     """
 
     async def complete(self, request: Request) -> Reply:

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 
-from judgekit.data.judge import Judge
+from judgekit.data.judge import CUES, Judge
 from judgekit.errors import InputError, choose_from, quote
 from judgekit.judge.backends.protocol import Backend
 
@@ -16,6 +16,7 @@ Factory = Callable[[Judge], Backend]
 _BUILT_IN = {
     "baseline/overlap": "overlap.Overlap",
     "baseline/similarity": "similarity.Similarity",
+    CUES: "cues.Cues",
     "local": "local.Local",
     "openai": "openai_chat.OpenAIChat",
     "gemini": "gemini.Gemini",
@@ -71,14 +72,16 @@ def check(judge: Judge) -> None:
             f"there is no back end for the model {quote(judge.model)}",
             choose_from(judge.model, [*baselines, *_FORMS]),
         )
-    if judge.is_baseline and (not judge.rubric.compare or judge.rubric.scale.kind == "nominal"):
+    if judge.model == CUES:
+        open_backend(judge)
+    elif judge.is_baseline and (not judge.rubric.compare or judge.rubric.scale.kind == "nominal"):
         raise InputError(
             f"{judge.model} scores the likeness of two texts, and {judge.rubric.name} "
             + ("has no order of levels" if judge.rubric.compare else "does not say which two"),
             'Use a binary or graded rubric that has compare = ["judged slot", "other slot"]',
         )
     own = judge.prompt and (judge.is_baseline or judge.prompt.json_key or judge.prompt.pattern)
-    if runs_here(judge.model) and (own or judge.settings.keys() - {"clip"}):
+    if runs_here(judge.model) and (own or judge.settings.keys() - {"clip", "label_only"}):
         raise InputError(
             f"{judge.model} is scored and writes no reply, so it takes no reader or settings",
             "Remove them, or serve the model with llama.cpp or Ollama and use openai/NAME",
