@@ -21,9 +21,10 @@ from judgekit.formats.judge_file import read_judge, write_judge
 from judgekit.formats.read import read
 from judgekit.formats.rubric_file import locate, read_rubric
 from judgekit.formats.tomlfile import Schema, as_toml, read_toml
-from judgekit.formats.verdicts import holds_verdicts, verdict_line
+from judgekit.formats.verdicts import FORMAT, holds_verdicts
 
 _KEY = r"(judge|verdicts)-[0-9a-f]{16}"
+_KEPT = ("item", "label", "status", "fingerprint", "model", "model_version")
 _RESTORE = "Restore it from version control"
 
 
@@ -107,11 +108,11 @@ class Records:
     def read_verdicts(self, entry: Entry, judge: Judge) -> Iterator[tuple[Verdict, str]]:
         """Each verdict, with the digest of the text that it was about."""
         table, seen = read(self.verdicts_path(entry)), set()
-        names = "item", "label", "status", "fingerprint", "model_version", "problem", "text_digest"
+        names = "item", "label", "status", "fingerprint", "model_version", "text_digest"
         if not holds_verdicts(table) or not {*names} <= table.columns.keys():
             raise InputError("these are not a gate's recorded verdicts", _RESTORE, where=table.path)
         rows: Iterable[Any] = zip(*(table.columns[name] for name in names), strict=True)
-        for row, (item, label, status, fingerprint, version, problem, text) in enumerate(rows):
+        for row, (item, label, status, fingerprint, version, text) in enumerate(rows):
             usable = status in STATUSES and (status != "ok" or label in judge.rubric.scale.levels)
             if not usable or item in seen:
                 raise InputError(
@@ -121,14 +122,14 @@ class Records:
                 )
             seen.add(item)
             label = label if status == "ok" else None
-            about = fingerprint, judge.model, version or None, problem or None
+            about = fingerprint, judge.model, version or None, "the cause is not recorded"
             yield Verdict(item, label, status, None, *about), text
 
     def write_verdicts(self, entry: Entry, verdicts: Iterable[tuple[Verdict, str | None]]) -> None:
-        """A judge's reasons may quote the items, and these files are committed, so it has none."""
+        """These files are committed, so they keep nothing that may quote an item."""
         rows = (
-            json.loads(verdict_line(verdict._replace(score=None, reason=None, repeats=None)))
-            | {"problem": verdict.problem, "text_digest": text}
+            {name: getattr(verdict, name) for name in _KEPT}
+            | {"text_digest": text, "format": FORMAT}
             for verdict, text in verdicts
         )
         write_text(self.verdicts_path(entry), (json.dumps(row) + "\n" for row in rows))

@@ -36,7 +36,7 @@ def between(old: Judge, new: Judge) -> list[str]:
     found += _each("slot", old.columns, new.columns)
     found += _each("setting", _settings(old), _settings(new))
     if not found and old.fingerprint != new.fingerprint:
-        found.append("the kind of scale, or the slots that are compared")
+        found.append("something in the rubric other than its text")
     return found
 
 
@@ -44,11 +44,13 @@ def _texts(judge: Judge) -> dict[str, str]:
     rubric, prompt = judge.rubric, judge.prompt
     levels = zip(rubric.scale.levels, rubric.descriptions, strict=True)
     examples = (part for e in rubric.examples for part in (*e.slots.values(), e.label, e.reason))
+    types = rubric.evidence.types if rubric.evidence else {}
     return {
         "rubric question": rubric.question,
         "rubric guidance": rubric.guidance,
         "rubric levels": "\n".join(map(" ".join, levels)),
         "rubric slots": "\n".join(map(" ".join, rubric.slots.items())),
+        "rubric evidence": " ".join(map(" ".join, types.items())),
         "rubric examples": "\n".join(examples),
         "prompt": prompt.template if prompt else "",
         "system prompt": (prompt and prompt.system) or "",

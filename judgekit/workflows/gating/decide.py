@@ -10,6 +10,11 @@ from judgekit.workflows.gating.result import Gate
 from judgekit.workflows.gating.ruling import rule
 from judgekit.workflows.telling.phrases import Voice
 
+_BLANKS = {
+    next_round.POOL: f"{next_round.POOL} is a file of new items that both judges can judge",
+    next_round.RUBRIC: f"{next_round.RUBRIC} is the rubric that people are to answer",
+}
+
 
 def decide(evidence: Evidence, data: Sequence[Any], options: Mapping[str, Any]) -> Gate:
     """``data`` and ``options`` are as the user gave them, for the commands to repeat."""
@@ -27,7 +32,9 @@ def decide(evidence: Evidence, data: Sequence[Any], options: Mapping[str, Any]) 
         return replace(result, advice="keep the baseline, or find a better candidate")
     size = needed.items_by_disagreement if needed else next_round.FIRST_ROUND
     commands = next_round.commands(evidence, data, options, size)
-    advice = f"have {size:,} more items labelled"
-    if needed and needed.clusters:
-        advice += f", from {needed.clusters:,} new {Voice.of(evidence.loaded.gold).clusters}"
-    return replace(result, commands=commands, advice=f"{advice}, with what follows")
+    advice = f"have {size:,} more items labelled as below"
+    if (needed and needed.clusters) or evidence.loaded.gold.design.cluster_count == 1:
+        advice = f"find new {Voice.of(evidence.loaded.gold).clusters}, and {advice}"
+    blanks = [said for word, said in _BLANKS.items() if f" {word} " in f" {' '.join(commands)} "]
+    advice += f" ({'; '.join(blanks)})" * bool(blanks)
+    return replace(result, commands=commands, advice=advice)

@@ -1,5 +1,6 @@
 """All that a gate decides on, gathered from the data and the two sides."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from judgekit.data.arrays import Mask
-from judgekit.errors import InputError
+from judgekit.errors import InputError, listing
 from judgekit.formats.table import texts
 from judgekit.intake.load import Loaded
 from judgekit.workflows import holdout
@@ -15,7 +16,8 @@ from judgekit.workflows.analysis.study import Study
 from judgekit.workflows.gating.asking import ask
 from judgekit.workflows.gating.options import Asked
 from judgekit.workflows.gating.pair import Pair, codes_of
-from judgekit.workflows.gating.sides import Side, load_unlabelled_too
+from judgekit.workflows.gating.sides import Side
+from judgekit.workflows.gating.unlabelled import load_unlabelled_too
 from judgekit.workflows.inputs import Inputs
 from judgekit.workflows.run import as_rater
 from judgekit.workflows.tally import Tally
@@ -50,7 +52,8 @@ class Evidence:
 
 def counting(loaded: Loaded, sides: Sequence[Side], asked: Asked) -> tuple[Mask, list[str]]:
     """The items of the split, less the people on whom either judge was fitted."""
-    unseen, notes = holdout.unseen_items(loaded, {s.name: s.judge for s in sides if s.judge})
+    fitted = {side.judge.fitted: (side.name, side.judge) for side in sides if side.judge}
+    unseen, notes = holdout.unseen_items(loaded, dict(fitted.values()))
     if not (unseen := unseen & loaded.in_split(asked.settings.reading.split)).any():
         raise InputError(
             "every item is from someone on whom a judge was fitted", "Gate it on other people"
@@ -79,6 +82,7 @@ def gather(inputs: Inputs, loaded: Loaded, sides: Sequence[Side], asked: Asked) 
     pair = _pair(loaded, sides, asked).slice(counted)
     pool = _pool(inputs, loaded, sides, asked) if counted.all() else None
     warnings = [*problems(loaded, sides), *_lopsided(pair, pool), *loaded.warnings]
+    warnings += () if inputs.reading.raters else _siblings(pair, sides)
     found = replace(found, sides=sides, pair=pair, pool=pool, warnings=warnings)
     alike = all((each.baseline == each.candidate).all() for each in filter(None, (pair, pool)))
     if same and alike and (~pair.judged).mean() <= asked.settings.criteria.max_failed:
@@ -131,6 +135,16 @@ def _lopsided(pair: Pair, pool: Pair | None) -> Iterator[str]:
             f"The judges differ on {percent(flips / size)} of the labelled items but "
             f"{percent(share)} of all, so these are no random sample and the figures are biased. "
             "Add a column that says whether they differ, and pass it as --stratum."
+        )
+
+
+def _siblings(pair: Pair, sides: Sequence[Side]) -> Iterator[str]:
+    """Beside v1 and v2, v3 is no person."""
+    stems = {re.sub(r"\d+", "", side.name) for side in sides if not side.judge}
+    if alike := [name for name in pair.study.references if re.sub(r"\d+", "", name) in stems]:
+        yield (
+            f"{listing(alike)} counted as the reference, but is named like the judges. "
+            "Name the reference with --raters."
         )
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 from judgekit.agreement.looks import look_confidence
 from judgekit.agreement.needed import labels_needed
 from judgekit.workflows.analysis.decide import round_up
@@ -22,15 +24,15 @@ UNLABELLED = ("shift", "order")
 POOL, RUBRIC = "UNLABELLED_ITEMS", "RUBRIC"
 _LISTS = ("item", "raters", "levels", "positive")
 _OF_TABLE = (*_LISTS, "adjudicated", "rater_column", "label_column", "question", "labelled_by")
-_OF_DESIGN = ("off_scale", "cluster", "stratum", "weight")
+_OF_DESIGN = ("scale", "off_scale", "cluster", "stratum", "weight")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Needed:
     """About how much more would settle the gate four times in five."""
 
-    #: Drawn at random, and the labels that they would take.
-    items: int
+    #: Drawn at random, if any number would do, and the labels that they would take.
+    items: int | None
     labels: int
     #: Drawn mostly where the two judges disagree.
     items_by_disagreement: int
@@ -45,7 +47,9 @@ def needed(evidence: Evidence, ruling: Ruling) -> Needed | None:
     known = [found for found in each if found]
     if ruling.outcome != "inconclusive" or not known or (None in each and not failing):
         return None
-    return (min if failing else max)(known, key=lambda found: (bool(found.labels), found.items))
+    return (min if failing else max)(
+        known, key=lambda found: (bool(found.labels), found.items_by_disagreement)
+    )
 
 
 def _needed_for(finding: Finding, evidence: Evidence) -> Needed | None:
@@ -61,16 +65,16 @@ def _needed_for(finding: Finding, evidence: Evidence) -> Needed | None:
         more = check.growth and check.growth - 1
         items = focused = None if more is None else round_up(more * size)
         clusters = round_up(more * clusters) if more and clusters else None
-    if items is None:
+    if not (focused := focused or items):
         return None
-    if check.extremes and check.growth:  # The failures widen the bound that has to clear the limit.
-        stretch = max(1, (check.growth - 1) * size / max(items, 1))
-        items, focused = round_up(items * stretch), focused and round_up(focused * stretch)
+    if check.extremes and check.growth and items:  # Gaps widen the bound that must clear the limit.
+        stretch = max(1, (check.growth - 1) * size / items)
+        items, focused = round_up(items * stretch), round_up(focused * stretch)
     depth = 0 if finding.kind in UNLABELLED else pair.study.depth.mean()
     return Needed(
         items=items,
-        labels=round(items * depth),
-        items_by_disagreement=focused or items,
+        labels=round_up((items or focused) * depth),
+        items_by_disagreement=focused,
         clusters=clusters,
     )
 
@@ -82,31 +86,37 @@ def commands(
     inputs, loaded = evidence.inputs, evidence.loaded
     typed = [str(part) if isinstance(part, str | os.PathLike) else "DATA" for part in data]
     references = list(loaded.gold.ratings.having("reference"))
-    judged = (side.judge.rubric.source for side in evidence.sides if side.judge)
-    rubric = inputs.rubric or next(filter(None, judged), RUBRIC)
-    asking = ["--rubric", os.path.relpath(rubric) if os.path.isabs(rubric) else rubric]
-    found, pool = [], typed[0] if evidence.pool or not references else POOL
-    if len(typed) == 1 and os.path.isdir(typed[0]):
-        gold, asking = typed[0], [] if inputs.rubric else asking
-    else:
-        gold = _unused("gold")
-    if references and gold != typed[0]:
+    is_folder = len(typed) == 1 and os.path.isdir(typed[0])
+    gold, (rubric, slots), found = typed[0] if is_folder else _unused("gold"), _form(evidence), []
+    if references and not is_folder:
         judges = [word for s in evidence.sides if not s.judge for word in ("--judge", s.source)]
-        table = _flags(options, (*_OF_TABLE, "scale", *_OF_DESIGN))
-        found.append(["gold", "import", *typed, "-o", gold, *asking, *judges, *table])
-        asking = []
-    depth = max(1, round(evidence.pair.study.depth.mean())) if evidence.pair else 1
-    annotators = references[: max(depth, 2)] if loaded.gold.labelled_by == "human" else []
+        table = _flags(options, (*_OF_TABLE, *_OF_DESIGN))
+        found.append(["gold", "import", *typed, "-o", gold, *rubric, *slots, *judges, *table])
+    rubric = [] if found or (is_folder and inputs.rubric) else rubric
+    rows = loaded.sheet.item_of.get(inputs.tables[0], np.arange(0))
+    has_pool = len(typed) == 1 and not inputs.card and not loaded.kept[rows].all()
+    pool = typed[0] if has_pool or not references else POOL
     baseline, candidate = (side.source for side in evidence.sides)
+    depth = max(1, round(evidence.pair.study.depth.mean())) if evidence.pair else 1
     found.append(
         [
-            *("round", "new", _unused("round"), pool, "--gold", gold, *asking),
+            *("round", "new", _unused("round"), pool, "--gold", gold, *rubric, *slots),
             *("--baseline", baseline, "--candidate", candidate),
             *_flags(options, ("item", "cluster")),
-            *("--size", str(size), "--annotators", _joined(annotators) or "A,B"),
+            *["--labelled-by", "model"] * (loaded.gold.labelled_by == "model"),
+            *("--size", str(size), "--annotators", _joined(references[:depth]) or "A,B"),
         ]
     )
     return [shlex.join(["judgekit", *words]) for words in found]
+
+
+def _form(evidence: Evidence) -> tuple[list[str], list[str]]:
+    """The flags for what people are asked, and for the columns that they are shown."""
+    judge = evidence.sides[1].judge or evidence.sides[0].judge
+    rubric = evidence.inputs.rubric or (judge and judge.rubric.source) or RUBRIC
+    mapping = judge.mapping if judge and not evidence.inputs.card else {}
+    slots = [word for slot in mapping for word in ("--map", f"{slot}={mapping[slot]}")]
+    return ["--rubric", os.path.relpath(rubric) if os.path.isabs(rubric) else rubric], slots
 
 
 def _unused(stem: str) -> str:

@@ -20,6 +20,7 @@ from judgekit.workflows.analysis.study import Study
 LACKING = -100
 NO_LABELS = undefined("there are no reference labels")
 _ONE_LABEL = undefined("the reference has one label throughout, so κ says nothing of a judge")
+_CONSTANT = undefined("each judge gives one label throughout, so κ says nothing of either")
 
 
 def codes_of(rater: Rater | None, size: int) -> Ints:
@@ -106,6 +107,8 @@ def difference(pair: Pair) -> Estimate:
         return NO_LABELS
     if len(np.unique(pool.codes[pair.judged[pool.items]])) == 1:
         return _ONE_LABEL
+    if all(len(np.unique(labels.codes)) == 1 for labels in pair.labels):
+        return _CONSTANT
     return pair.estimate(*kappa_problem(pair))
 
 

@@ -109,6 +109,10 @@ class UnderPolicy:
         if result.decision == "pass" and is_new:
             accept = [command(self._path, "--accept")]
             return replace(result, advice="make it the baseline", commands=accept)
+        if result.commands and not os.path.isdir(self._data[0]):
+            result = replace(
+                result, advice=f"{result.advice}, and make that gold set the policy's data"
+            )
         if sides[1].judge and (result.broken or result.commands):
             return replace(result, commands=[*result.commands, command(self._path, "--record")])
         return result
@@ -148,7 +152,9 @@ class UnderPolicy:
         """A judge file's entry. It keeps an address that was given from outside, which CI lacks."""
         if side.judge is None:
             return side, None
-        changed = []
+        changed, table = [], self._baseline().table
+        if table and set(table.columns.get("fingerprint", ())) == {side.judge.fingerprint}:
+            return side, self._history.accepted[-1]
         for entry in filter(None, (self._history.accepted[-1], self._history.recorded)):
             if known := self._records.read_judge(entry):
                 judge = side.judge

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from judgekit.errors import listing
 from judgekit.workflows.gating.evidence import Evidence
 from judgekit.workflows.gating.next_round import Needed
+from judgekit.workflows.gating.pair import Pair
 from judgekit.workflows.gating.ruling import Finding, Ruling
-from judgekit.workflows.gating.shifts import Measure
+from judgekit.workflows.gating.shifts import Measure, measures, shift
 from judgekit.workflows.gating.sides import ROLES
 from judgekit.workflows.telling.phrases import Voice, decimal, percent, plural, points
 
-_MOST_TOLD = 4
+_MOST_TOLD = 3
 
 
 def reasons(evidence: Evidence, ruling: Ruling, needed: Needed | None) -> list[str]:
@@ -23,11 +24,11 @@ def reasons(evidence: Evidence, ruling: Ruling, needed: Needed | None) -> list[s
         return gaps
     counting = [finding for finding in ruling.findings if finding.counts]
     first = [finding for finding in counting if finding.check.outcome == ruling.outcome]
-    told = first[:_MOST_TOLD]
+    told = sorted(first, key=lambda finding: bool(finding.part))[:_MOST_TOLD]
     found = [sentence(finding, evidence) for finding in told]
     if len(first) > len(told):
         found.append(f"The same goes for {plural(len(first) - len(told), 'other check')}.")
-    if counting[0].kind == "difference" and counting[0] not in told and counting[0].check.span:
+    if counting[0].kind == "difference" and counting[0] is not told[0] and counting[0].check.span:
         found.append(sentence(counting[0], evidence))
     if counting[0].kind != "difference":
         found.append("With no reference labels, this says nothing of which judge is right.")
@@ -38,7 +39,7 @@ def reasons(evidence: Evidence, ruling: Ruling, needed: Needed | None) -> list[s
 def sentence(finding: Finding, evidence: Evidence) -> str:
     check, reference = finding.check, Voice.of(evidence.loaded.gold).reference
     if not finding.pair.has_reference and finding.kind == "difference":
-        return "There are no reference labels, so nothing says which judge is right."
+        return _unlabelled(finding.pair)
     if check.span is None or check.estimate.value is None:
         why = next(e.reason for e in (check.estimate, *check.extremes) if e.reason)
         name = "difference in κ" if finding.name == "difference" else finding.name
@@ -47,8 +48,21 @@ def sentence(finding: Finding, evidence: Evidence) -> str:
     return f"In {finding.part}, {said}" if finding.part else said[0].upper() + said[1:]
 
 
+def _unlabelled(pair: Pair) -> str:
+    measure = measures(pair)[0]
+    value, said = (
+        shift(pair, measure).value,
+        f"{plural(int(pair.flipped.sum()), 'verdict')} flipped",
+    )
+    if value is not None:
+        said += f" and the {measure.name} moves by {signed(measure, value)}"
+        said += " points" * measure.is_share
+    return f"{said}, but with no reference labels nothing says which judge is right."
+
+
 def _interval(finding: Finding, low: str, high: str) -> str:
-    return f"({100 * finding.pair.confidence:.5g}% interval {low} to {high})"
+    level = 100 * finding.pair.confidence
+    return f"({round(level, 1 if level < 99.9 else 6):.8g}% interval {low} to {high})"
 
 
 def _difference(finding: Finding, value: float, low: float, high: float, reference: str) -> str:
@@ -58,8 +72,9 @@ def _difference(finding: Finding, value: float, low: float, high: float, referen
         if low < 0
         else f"at worst {decimal(low)} higher",
         "fail": f"at best {decimal(-high)} lower, beyond the margin of {margin}",
-        "inconclusive": f"{'lower, and ' * (high < 0)}at worst {decimal(-low)} lower, where the "
-        f"margin allows {margin}",
+        "inconclusive": f"shown to be lower, though not yet by more than the margin of {margin}"
+        if high < 0
+        else f"at worst {decimal(-low)} lower, where the margin allows {margin}",
     }[finding.check.outcome]
     return (
         f"the candidate's κ with {reference} differs from the baseline's by "
@@ -149,15 +164,18 @@ def _look(evidence: Evidence) -> Iterator[str]:
 def _to_settle(evidence: Evidence, ruling: Ruling, needed: Needed | None) -> Iterator[str]:
     checks, voice = [f.check for f in ruling.unsettled], Voice.of(evidence.loaded.gold)
     if needed:
-        people = f" from {needed.clusters:,} new {voice.clusters}" if needed.clusters else ""
-        if needed.clusters and needed.labels:
-            yield f"It needs more {voice.clusters}, not just more items from these."
-        work = "labelled" if needed.labels else "judged by both, with no labels,"
-        focused = f", or {needed.items_by_disagreement:,} drawn mostly where the judges disagree,"
-        yield (
-            f"If the estimate holds, about {needed.items:,} more items{people} {work}"
-            f"{focused * (needed.items_by_disagreement < needed.items)} would settle it."
+        if needed.clusters:
+            yield f"It needs about {needed.clusters:,} more {voice.clusters}, not just more items."
+        ways = (
+            [f"{needed.items:,} more items" + " at random" * bool(needed.labels)]
+            if needed.items
+            else []
         )
+        if needed.items_by_disagreement != needed.items:
+            ways.append(f"{needed.items_by_disagreement:,} drawn mostly where the judges disagree")
+        work = "labelling" if needed.labels else "having both judge"
+        amount = ", or ".join(ways) + "," * (len(ways) - 1)
+        yield f"If the estimate holds, {work} about {amount} would settle it."
     elif (
         evidence.pair and not evidence.pair.has_reference and evidence.asked.rules.max_shift is None
     ):

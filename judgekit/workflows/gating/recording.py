@@ -11,7 +11,8 @@ from judgekit.formats.gate_records import Entry, Records
 from judgekit.intake.load import Loaded
 from judgekit.workflows.gating.asking import ask, slots_of
 from judgekit.workflows.gating.options import Asked
-from judgekit.workflows.gating.sides import Side, load_unlabelled_too
+from judgekit.workflows.gating.sides import Side
+from judgekit.workflows.gating.unlabelled import load_unlabelled_too
 from judgekit.workflows.inputs import Inputs
 
 

@@ -24,7 +24,7 @@ Outcome = Literal["pass", "fail", "inconclusive", "broken"]
 Kind = Literal["difference", "floor", "drift", "shift", "order"]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Finding:
     kind: Kind
     check: Check

@@ -3,25 +3,23 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from difflib import get_close_matches
 
-from judgekit.data.arrays import Texts
 from judgekit.data.judge import Judge
 from judgekit.data.ratings import Rater, Verdict
-from judgekit.errors import InputError, listing, quote
-from judgekit.formats.table import Table, texts
+from judgekit.errors import InputError, choose_from, listing, quote
+from judgekit.formats.table import Table
 from judgekit.formats.verdicts import holds_verdicts
-from judgekit.intake import names
-from judgekit.intake.guess import Column
-from judgekit.intake.layout import find_layouts
+from judgekit.intake.layout import label_column
 from judgekit.intake.load import Loaded
-from judgekit.intake.sheet import Sheet
 from judgekit.judge.backends import registry
 from judgekit.workflows.gating.options import Asked
+from judgekit.workflows.gating.unlabelled import stand_in
 from judgekit.workflows.inputs import Inputs, JudgeSource
 from judgekit.workflows.judging import as_run
 
 ROLES = ("baseline", "candidate")
+_FLAGS = "--baseline or --candidate"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -73,13 +71,14 @@ def load_sides(
     """The data, with the verdicts of every side that is not a judge file."""
     for role, side in zip(ROLES, sides, strict=False):
         inputs.add(side.name if not side.judge else role, side.judge or side.table)
+    _check_names(inputs)
     if not (inputs.named or inputs.verdicts):
-        inputs.verdicts += _stand_in(inputs)
+        inputs.verdicts += stand_in(inputs)
         inputs = replace(inputs, recorded={})
     try:
         loaded = inputs.load(needs_text=needs_text)
     except InputError as error:
-        said = str(error).replace(" for --judge", " for --baseline or --candidate")
+        said = str(error).replace(" for --judge", f" for {_FLAGS}")
         raise InputError(said.removesuffix(".")) from None
     raters = loaded.gold.ratings.having("judge")
     # The raters come in the order in which `load` declares them: named ones, and then files.
@@ -101,6 +100,28 @@ def load_sides(
     return loaded, _told_apart(described)
 
 
+def _check_names(inputs: Inputs) -> None:
+    """Loading would stumble on the column that was meant, and blame that."""
+    table, *others = inputs.tables
+    for name in () if others else inputs.named:
+        if table.find(name) and inputs.named.count(name) > 1:
+            raise _twice(name)
+        is_wide = not label_column(table, inputs.reading)
+        if is_wide and not table.find(name) and get_close_matches(name, table.columns):
+            raise InputError(
+                f"there is no column, rater or file {quote(name)} for {_FLAGS}",
+                choose_from(name, table.columns),
+                where=table.path,
+            )
+
+
+def _twice(source: str) -> InputError:
+    return InputError(
+        f"{quote(source)} is both the baseline and the candidate",
+        "Name the changed judge with --candidate",
+    )
+
+
 def _described(side: Side, name: str, rater: Rater, inputs: Inputs) -> Side:
     table = side.table or next((t for t in inputs.tables if t.path.stem == name), None)
     columns = table.columns if table and holds_verdicts(table) else {}
@@ -115,60 +136,9 @@ def _described(side: Side, name: str, rater: Rater, inputs: Inputs) -> Side:
 
 def _told_apart(sides: list[Side]) -> list[Side]:
     if len({side.rater for side in sides}) < len(sides) and not sides[0].fingerprint:
-        raise InputError(
-            f"{quote(sides[0].source)} is both the baseline and the candidate",
-            "Name the changed judge with --candidate",
-        )
+        raise _twice(sides[0].source)
     if len({side.name for side in sides}) == len(sides):
         return sides
     return [
         replace(side, name=f"{side.name} ({role})") for role, side in zip(ROLES, sides, strict=True)
     ]
-
-
-def _stand_in(inputs: Inputs) -> list[Table]:
-    """Items with no labels at all load only beside some verdicts, so these keep their place."""
-    reading, judges = inputs.reading, inputs.to_run.values()
-    slots = (*reading.slots, *(column for judge in judges for column in judge.columns.values()))
-    reading, levels = replace(reading, slots=slots), next(iter(judges)).rubric.scale.levels
-    like = Column.of(replace(inputs.tables[0], columns={"label": texts(levels)}), "label")
-    others = [
-        Column.of(table, name)
-        for table in inputs.tables
-        for name in table.columns
-        if table.holds_labels and name not in map(table.find, reading.other_columns)
-    ]
-    labels = (
-        column
-        for column in others
-        if column.could_be_labels and (column.resembles(like) or names.suggests_rater(column.name))
-    )
-    if reading.raters or any(c.shares and not names.suggests_model(c.name) for c in labels):
-        return []
-    items = Sheet(find_layouts(dict.fromkeys(inputs.tables, ()), reading)).items
-    return [_placeholder(items, label=levels[0], status="ok", fingerprint="")]
-
-
-def load_unlabelled_too(inputs: Inputs, loaded: Loaded) -> Loaded:
-    """The same data with every item kept, labelled or not, and with only the judges' verdicts."""
-    ratings, name = loaded.gold.ratings, "(every item)"
-    reading = replace(
-        inputs.reading,
-        raters=(name,),
-        adjudicated=None,
-        scale=ratings.scale.kind,
-        levels=ratings.scale.levels,
-        stratum=None,
-        weight=None,
-    )
-    tables = [*inputs.tables, _placeholder(loaded.sheet.items, **{name: ratings.label(0)})]
-    whole = replace(inputs, reading=reading, tables=tables, inclusion=None, to_run={}).load()
-    judged = replace(
-        whole.gold.ratings, scale=ratings.scale, raters=whole.gold.ratings.having("judge")
-    )
-    return replace(whole, gold=replace(whole.gold, ratings=judged))
-
-
-def _placeholder(items: Texts, **cells: str) -> Table:
-    columns = {"item": items} | {name: texts([cell] * len(items)) for name, cell in cells.items()}
-    return Table(path=Path("(items)"), columns=columns, place=str, key=("item",))
