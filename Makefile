@@ -25,6 +25,7 @@ coverage: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python -m tests.benchmarks.runner
+	$(BIN)/python -m tests.benchmarks.rounds
 
 # The tests with every direct dependency at its lower bound. Needs uv.
 test-oldest:

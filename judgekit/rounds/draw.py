@@ -23,7 +23,7 @@ def allocate(room: Ints, shares: Floats, size: int) -> Ints:
             f"{np.count_nonzero(room):,} strata need at least {least.sum():,} items",
             "Raise --size, or use fewer strata",
         )
-    low, high = 0.0, float(size / shares[shares > 0].min())
+    low, high = 0.0, float(size / shares[shares > 0].min(initial=1))
     for _ in range(100):
         middle = (low + high) / 2
         if np.clip(middle * shares, least, room).sum() < size:

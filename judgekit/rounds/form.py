@@ -17,9 +17,12 @@ _STYLE = """
 .jk-answer { flex: 2 1 300px; min-width: 0; position: sticky; top: 0; }
 .jk-text, .jk-text * { white-space: pre-wrap !important; overflow-wrap: anywhere; }
 .jk-text { padding: 8px 12px; border-left: 3px solid #8888; background: #8881; }
+.jk-answer label { font-weight: normal; margin-bottom: 8px; }
 """
 _HEADING = "font-size: 16px; margin: 16px 0 6px"
-_PROSE = "font-size: 14px; font-weight: normal; white-space: pre-wrap; margin: 6px 0"
+_PROSE = (
+    "font-size: 14px; font-weight: normal; line-height: 1.5; white-space: pre-wrap; margin: 6px 0"
+)
 
 
 def fields(rubric: Rubric, token: str, slots: Mapping[str, str]) -> dict[str, str]:
@@ -104,6 +107,7 @@ def form(rubric: Rubric) -> str:
         rows="2",
         maxSubmissions="1",
         editable="true",
+        showSubmitButton="false",
     )
     for title, texts in (("Guidance", [rubric.guidance]), ("Examples", examples(rubric))):
         if any(texts):

@@ -9,6 +9,9 @@ from judgekit.data.arrays import Ints, Mask, Texts
 from judgekit.errors import InputError, quote
 from judgekit.formats.table import texts
 
+#: Scaling the unequal weights of a small cell to its size would bias them.
+_LEAST_IF_CAPPED = 20
+
 
 def combine(frames: Mapping[str, pd.DataFrame], labelled: Sequence[str]) -> pd.DataFrame:
     """The ``stratum`` and the ``chance`` of inclusion of each labelled item.
@@ -31,7 +34,8 @@ def combine(frames: Mapping[str, pd.DataFrame], labelled: Sequence[str]) -> pd.D
                 "Have some of its items labelled first",
             )
         layers.append(strata)
-    cell, names = _cross(layers, has_label)
+    capped = any(pool.groupby("stratum")["chance"].nunique().max() > 1 for pool in pools)
+    cell, names = _cross(layers, has_label, _LEAST_IF_CAPPED if capped else 1)
     weight = 1 / (1 - missed[has_label])
     # Within a cell, no round could tell items apart, but for whose they are.
     weight *= (np.bincount(cell) / np.bincount(cell[has_label], weight))[cell[has_label]]
@@ -41,13 +45,14 @@ def combine(frames: Mapping[str, pd.DataFrame], labelled: Sequence[str]) -> pd.D
     )
 
 
-def _cross(layers: Sequence["pd.Series[str]"], has_label: Mask) -> tuple[Ints, Texts]:
-    """Cross the rounds' strata, newest first, as far as that leaves every cell a labelled item."""
+def _cross(layers: Sequence["pd.Series[str]"], has_label: Mask, least: int) -> tuple[Ints, Texts]:
+    """Cross the rounds' strata, newest first, as far as that leaves each cell ``least`` labels."""
     cell, names = np.zeros(len(has_label), dtype=np.intp), texts(["all"])
     for layer in reversed(layers):
         codes, labels = pd.factorize(layer, sort=True)
         finer, keys = pd.factorize(cell * len(labels) + codes, sort=True)
-        if len(keys) > len(names) and np.bincount(finer, has_label).all():
+        enough = np.bincount(finer, has_label).min() >= (1 if layer is layers[-1] else least)
+        if len(keys) > len(names) and enough:
             pairs = zip(*np.divmod(keys, len(labels)), strict=True)
             before = names if len(names) > 1 else None
             cell = finer

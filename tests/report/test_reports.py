@@ -1,12 +1,12 @@
 """What the reports show, and that users' text stays text in them."""
 
-import shutil
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
 
 import judgekit
+from tests.browser import chromium
 from tests.helpers import run, table, write
 
 HOSTILE = '<img src=x onerror="document.title=1"> [bold]a[/bold] [b](c) | **d** \x1b[2J {{ 7 * 7 }}'
@@ -23,12 +23,8 @@ def labels():
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+    with chromium() as launched:
+        yield launched
 
 
 def report(labels, *flags):

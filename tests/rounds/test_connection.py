@@ -19,8 +19,6 @@ from tests.shared import ROOT
 from tests.studio import allow_legacy_tokens, free_port
 
 # The SDK's own, which Python shows to no user.
-pytestmark = pytest.mark.filterwarnings("ignore:The `parse_obj` method is deprecated")
-
 KEY = "a-key-that-must-not-be-shown"
 WHO = (200, {"id": 1, "email": "someone@example.org"})
 PAGE = "<html><body>" + "Nothing useful. " * 200

@@ -100,7 +100,7 @@ def test_check_items_are_mixed_in_scored_and_kept_out_of_the_gold():
     table = pool()
     table[:6].rename(columns={"truth": "label"})[["request", "reply", "label"]].to_csv("known.csv")
     found = new("first", "--size", 60, "--checks", "known.csv", "--check-count", 4)
-    assert found["annotators"] == dict.fromkeys(("ann", "bo"), {"items": 54, "checks": 4})
+    assert found["annotators"] == {name: {"items": 54, "checks": 4} for name in ("ann", "bo")}
     places = [at for at, t in enumerate(records("first/tasks.jsonl")) if t["purpose"] == "check"]
     assert np.ptp(places[:4]) > 4
     assert by_sheets("first")["items"] == 54

@@ -1,6 +1,7 @@
 """Rounds on a real Label Studio."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -118,7 +119,7 @@ def test_nothing_that_an_annotator_can_fetch_tells_of_verdict_stratum_or_system(
     assert not any(task["annotations"] or task["predictions"] or task.get("meta") for task in own)
     # Nor does a task's place in the queue tell, or its id that it is the same as a colleague's.
     queue = [table["oracle"].get(f"case-{number_of(t.data['text_2'])}") for t in bo.tasks()]
-    assert sum(a != b for a, b in zip(queue, queue[1:], strict=False)) > 10
+    assert sum(a != b for a, b in pairwise(queue)) > 10
     assert not {t.data["item_id"] for t in ann.tasks()} & {t.data["item_id"] for t in bo.tasks()}
 
 
@@ -170,7 +171,7 @@ def test_an_import_that_ends_after_the_next_push_has_looked_leaves_no_copies(ser
 
 def test_what_counts_as_a_label(server):
     pool()
-    ann, bo = start(server, 6)
+    ann, _ = start(server, 6)
     twice, edited, foreign, drafted, off_form, _ = ann.tasks()
     intruder = Desk(server, BO, f"projects/{ann.project}")
     ann.label(twice, "no"), ann.label(twice, "yes")

@@ -1,13 +1,17 @@
 """The studio in Chromium, from the far end of a tunnel."""
 
-import shutil
+import json
 import socket
 import socketserver
 import threading
 from contextlib import suppress
 
 import pytest
+import tomli_w
 
+from tests.annotating import records
+from tests.browser import chromium
+from tests.helpers import run_json, write
 from tests.studio import PASSWORD
 
 FORM = """<View><Text name="text" value="$text"/>
@@ -41,10 +45,6 @@ def tunnel(studio):
 @pytest.fixture
 def visit(tunnel):
     """A page, and what it asked of any other server or was stopped from loading."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
     strays = []
 
     def stop(route):
@@ -55,8 +55,8 @@ def visit(tunnel):
         if "Content Security Policy" in message.text and message.type == "error":
             strays.append(message.text)
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(base_url=tunnel)
+    with chromium() as browser:
+        page = browser.new_page(base_url=tunnel, viewport={"width": 1280, "height": 800})
         page.set_default_timeout(90_000)
         page.context.route(lambda url: not url.startswith(f"{tunnel}/"), stop)
         page.on("console", note)
@@ -103,3 +103,53 @@ def test_people_join_sign_in_and_label_and_no_other_server_is_called(studio, vis
     tips = page.request.get("/heidi-tips/")
     assert tips.status == 404
     assert "content-security-policy-report-only" not in tips.headers  # Label Studio never saw it.
+
+
+ODD = '<b>bold</b> <img src="/x.png"> $text_1 costs $5 & ${item_id}'
+
+
+@pytest.mark.parametrize(
+    ("scale", "levels", "keys", "chosen"),
+    [
+        ("binary", ["<no>", "$yes"], "21", ["$yes", "<no>"]),
+        ("ordinal", ["0", "1", "2"], "20", ["2", "0"]),
+    ],
+)
+def test_an_annotator_labels_by_hotkey_and_sees_all_text_as_text(
+    server, visit, scale, levels, keys, chosen
+):
+    page, strays = visit
+    rubric = {
+        "question": f"Question {ODD}?",
+        "guidance": f"Guidance {ODD}",
+        "scale": scale,
+        "slots": {"chat": f"Title {ODD}", "note": "Note", "empty": "Nothing"},
+        "levels": [{"name": level, "description": f"Means {ODD}"} for level in levels],
+    }
+    write("odd.toml", tomli_w.dumps(rubric))
+    chat = [{"role": "user", "content": f"Said {ODD}"}, {"role": "assistant", "content": "a\n  b"}]
+    items = [{"item": n, "chat": chat, "note": f"$text_1 {n}", "empty": ""} for n in range(2)]
+    write("items.jsonl", "\n".join(map(json.dumps, items)))
+    server.account("dot@example.com")
+    run_json("round", "new", "r", "items.jsonl", "--rubric", "odd.toml", "--annotators", "dot")
+    link = run_json("round", "push", "r")["annotators"]["dot"]["at"]
+
+    enter(page, "/user/login/", "dot@example.com", PASSWORD)
+    page.goto(link.removeprefix(server.url))
+    queue = [task["item"] for task in records("r/tasks.jsonl")]
+    for item, key in zip(queue, keys, strict=True):
+        page.get_by_text(f"$text_1 {item}").wait_for()
+        shown = page.locator(".jk").inner_text().replace("\N{WORD JOINER}", "")
+        for start in ("Question", "Guidance", "Title", "user: Said", f"{levels[1]}: Means"):
+            assert f"{start} {ODD}" in shown
+        assert "assistant: a\n  b" in shown
+        assert page.locator(".jk b, .jk img").count() == 0
+        page.keyboard.press(key)
+        page.get_by_placeholder("Comment").fill(f"About {item}.")
+        page.get_by_text("Nothing").click()
+        with page.expect_response(lambda reply: "/annotations" in reply.url and reply.ok):
+            page.keyboard.press("Control+Enter")
+    assert run_json("round", "pull", "r")["labelled"] == 2
+    answers = [(answer["label"], answer["comment"]) for answer in records("r/answers.jsonl")]
+    assert answers == [(label, f"About {item}.") for label, item in zip(chosen, queue, strict=True)]
+    assert strays == []

@@ -75,7 +75,7 @@ def choose(
     if sampling.take:
         counts = strata.taking(sampling.take, room)
     else:
-        shares = strata.proportional() if sampling.proportional else strata.equal()
+        shares = strata.proportional() if sampling.proportional else strata.equal(room, asked)
         shares = shares if disputed is None else strata.mostly(disputed[inside])
         counts = allocate(room, shares, min(asked, most))
     rng = np.random.default_rng([sampling.seed, int(free.sum())])

@@ -10,7 +10,7 @@ from judgekit.data.arrays import Floats, Ints, Mask, Texts
 from judgekit.data.scale import Scale, fold
 from judgekit.errors import InputError, listing, quote
 from judgekit.formats.table import texts
-from judgekit.rounds.draw import allocate
+from judgekit.rounds.draw import LEAST, allocate
 from judgekit.workflows.annotation.verdicts import Verdicts
 
 #: The share of a round that goes to the items on which two judges disagree.
@@ -71,8 +71,13 @@ class Strata:
         self._groups = pd.factorize(groups[first])[0]
         self._parts = [(layer.name, layer.values[inside][first]) for layer in layers]
 
-    def equal(self) -> Floats:
-        shares: Floats = 1 / np.bincount(self._groups)[self._groups]
+    def equal(self, room: Ints, size: int) -> Floats:
+        """One share for each value. Its bands split it evenly, as far as they have room."""
+        shares, bands = np.ones(len(room)), np.bincount(self._groups)
+        for group in np.flatnonzero(bands > 1):
+            own = self._groups == group
+            part = min(max(size // len(bands) // own.sum(), LEAST) * own.sum(), room[own].sum())
+            shares[own] = allocate(room[own], shares[own], part) / max(part, 1)
         return shares
 
     def proportional(self) -> Floats:
@@ -97,7 +102,7 @@ class Strata:
                     f"The strata are: {listing(self.names, between='; ')}",
                 )
             size = min(size, room[matches].sum())
-            counts[matches] = allocate(room[matches], self.equal()[matches], size)
+            counts[matches] = allocate(room[matches], np.ones(matches.sum()), size)
             named += matches
         for name in self.names[(named != 1) & (room > 0)][:1]:
             raise InputError(
