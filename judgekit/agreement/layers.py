@@ -13,6 +13,8 @@ from judgekit.data.arrays import Ints, Mask
 #: Sorts a panel's items by the verdicts of its last two raters.
 Split: TypeAlias = Callable[[Panel], Ints]
 
+#: The share of a sample on disagreement that goes to the items on which the judges differ.
+ON_DISAGREEMENT = 0.85
 _MOST_LEVELS = 10
 _MOSTLY = 0.75
 _OVERSAMPLED = 1.5
@@ -36,17 +38,15 @@ def candidate(panel: Panel) -> Ints:
 
 
 def differ(panel: Panel) -> Ints:
-    return (baseline(panel) != candidate(panel)).astype(np.intp)
+    return np.not_equal(baseline(panel), candidate(panel)).astype(np.intp)
 
 
-def direction(panel: Panel) -> Ints:
-    """Whether the candidate's verdict is lower (0), the same (1) or higher (2)."""
+def change(panel: Panel) -> Ints:
+    """The pair of binary verdicts; on other scales, lower (0), the same (1) or higher (2)."""
+    if panel.levels == 2:
+        return 2 * baseline(panel) + candidate(panel)
     step = panel.values[candidate(panel)] - panel.values[baseline(panel)]
     return (np.sign(step) + 1).astype(np.intp)
-
-
-def both(panel: Panel) -> Ints:
-    return baseline(panel) * panel.levels + candidate(panel)
 
 
 def find_layers(panel: Panel) -> Layers | None:
@@ -54,7 +54,7 @@ def find_layers(panel: Panel) -> Layers | None:
     groups = sampled_groups(panel.design)
     if groups is None:
         return None
-    for split in (both, differ) if panel.levels == 2 else (direction, differ):
+    for split in (change, differ):
         nested = uniform_within(groups, split(panel))
         if _sampled_on_flips(panel, nested):
             return Layers(split, nested)

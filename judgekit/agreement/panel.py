@@ -82,6 +82,17 @@ class Panel:
             design=self.design.take(items),
         )
 
+    def copies(self, items: Ints, design: Design) -> "Panel":
+        """The panel of these items, which may be repeated. Ratings must be in order of item."""
+        counts = np.bincount(self.item)
+        lengths = counts[items]
+        item = np.repeat(np.arange(len(items)), lengths)
+        offset = (np.cumsum(counts) - counts)[items] - (np.cumsum(lengths) - lengths)
+        rating = np.arange(len(item)) + offset[item]
+        return replace(
+            self, item=item, rater=self.rater[rating], code=self.code[rating], design=design
+        )
+
     def count(self, rater: int = 0) -> Ints:
         """How many labels a (pooled) rater gave each item."""
         return np.bincount(self.item[self.rater == rater], minlength=self.size)

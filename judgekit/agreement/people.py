@@ -19,6 +19,35 @@ class Clustering:
     people: float
 
 
+@dataclass(frozen=True, slots=True)
+class People:
+    """Those whose items a future sample is to be drawn from."""
+
+    count: int
+    #: How alike two items of one person are, in their pull on the figure: from 0 to 1.
+    correlation: float
+    #: The share of the count that they are worth, given how unevenly the items fall among them.
+    evenness: float = 1.0
+
+    @staticmethod
+    def like(design: Design, pull: Floats, *, by_count: bool) -> "People | None":
+        """Those of a pilot. None if it has no clusters, or if most of them hold one item."""
+        count = design.cluster_count
+        if count is None or design.size < 1.5 * count or design.size < 2:
+            return None
+        shares, found = design.shares(), clustering(design, pull, by_count=by_count)
+        excess = (found.effect - 1) * (shares**2 @ pull**2) / (shares @ pull**2 or 1)
+        # The chance that two items are of one person.
+        together = max((1 / found.people - 1 / design.size) / (1 - 1 / design.size), 1e-9)
+        correlation = float(np.clip(excess / together, 0, 1))
+        return People(count, correlation, min(1 / (together * count), 1))
+
+    def effective(self, items: float) -> float:
+        """The number of equal clusters that so many items, drawn at random, are worth."""
+        together = 1 / (self.count * self.evenness)
+        return 1 / (together + (1 - together) / items)
+
+
 def clustering(design: Design, pull: Floats, *, by_count: bool) -> Clustering:
     """Compare leaving out a cluster with leaving out an item, given each item's influence.
 
@@ -36,12 +65,12 @@ def clustering(design: Design, pull: Floats, *, by_count: bool) -> Clustering:
     )
 
 
-def worth(effect: float | Floats, people: float, tail: float) -> Floats:
+def worth(effect: float | Floats, people: float, tail: float, *, wary: bool = True) -> Floats:
     """What each item counts as, for a test that may be wrong with a chance of ``tail``.
 
     A few people often lack the rare one on whom a judge goes badly wrong, which Student's t does
-    not allow for. So with few it is taken at half the tail, and that caution fades with more.
+    not allow for. So a ``wary`` test takes t at half the tail, or nearer all of it with more.
     """
-    t = stdtrit(max(people - 1, 1), tail * (1 - min(1, _FEW / people) / 2))
+    t = stdtrit(max(people - 1, 1), tail * (1 - wary * min(1, _FEW / people) / 2))
     found: Floats = np.minimum(1, (ndtri(tail) / t) ** 2 / np.maximum(effect, 1e-9))
     return found

@@ -62,11 +62,7 @@ def _pseudo_items(patterns: Panel) -> Panel:
         telling = np.flatnonzero(counts >= min(2, counts.max()))  # One label cannot disagree.
         copied = telling[np.arange(_PSEUDO_ITEMS) * len(telling) // _PSEUDO_ITEMS]
         code = np.random.default_rng(0).integers(patterns.levels, size=counts[copied].sum())
-    lengths = counts[copied]
-    item = np.repeat(np.arange(len(copied)), lengths)
-    offset = (np.cumsum(counts) - counts)[copied] - (np.cumsum(lengths) - lengths)
-    rater = patterns.rater[np.arange(len(item)) + offset[item]]
-    return replace(patterns, item=item, rater=rater, code=code, design=Design(len(copied)))
+    return replace(patterns.copies(copied, Design(len(copied))), code=code)
 
 
 def fixed_by_strata(verdict: Ints, design: Design) -> bool:
@@ -91,4 +87,4 @@ def uniform_within(groups: Ints, trait: Ints) -> Mask:
     """For each item, whether all of its group have the same trait."""
     seen = np.zeros(groups.max() + 1, dtype=np.intp)
     seen[groups] = trait
-    return (np.bincount(groups, seen[groups] != trait) == 0)[groups]
+    return np.isin(groups, groups[seen[groups] != trait], invert=True)

@@ -1,0 +1,69 @@
+"""A pool's corrected rate or mean, with its intervals."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit, logit
+
+from judgekit.agreement.cells import quantile
+from judgekit.agreement.correction.draws import draw
+from judgekit.agreement.correction.model import Model
+from judgekit.agreement.correction.pool import Pool
+from judgekit.agreement.correction.spread import Spread, over_clusters, over_items
+from judgekit.agreement.estimate import Estimate
+from judgekit.agreement.precision import Precision
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fit:
+    """An estimate for one population, and what a comparison with another needs."""
+
+    model: Model
+    estimate: Estimate
+    spread: Spread
+
+
+def fit(pool: Pool, precision: Precision) -> list[Fit]:
+    """The fit for new items or new clusters; then, with clusters, that for this corpus alone.
+
+    The pool must have a label.
+    """
+    model = Model.of(pool)
+    if pool.clusters is None:
+        return [_fit(model, precision, clustered=False, new_pool=True)]
+    return [
+        _fit(model, precision, clustered=True, new_pool=True),
+        _fit(model, precision, clustered=pool.bunched, new_pool=bool(np.ptp(pool.mass) > 0)),
+    ]
+
+
+def together(estimates: list[Estimate]) -> Estimate:
+    """The estimates for the populations of `fit`, as one."""
+    return replace(estimates[0], corpus=estimates[1]) if len(estimates) > 1 else estimates[0]
+
+
+def estimate_of(pool: Pool, precision: Precision) -> Estimate:
+    return together([each.estimate for each in fit(pool, precision)])
+
+
+def _fit(model: Model, precision: Precision, *, clustered: bool, new_pool: bool) -> Fit:
+    pool, tail = model.pool, (1 - precision.confidence) / 2
+    bounds = (-np.inf, np.inf) if pool.form == "continuous" else pool.span
+    value = float(np.clip(float(f"{model.value:.14g}"), *bounds))
+    spread = (over_clusters if clustered else over_items)(model, new_pool=new_pool)
+    if clustered and spread.freedom < 1e-9:
+        reason = "an interval needs labelled items from two or more clusters"
+        return Fit(model, Estimate(value, reason=reason), spread)
+    if pool.form == "continuous" and np.ptp(pool.labels[pool.labelled]) == 0:
+        return Fit(model, Estimate(value, reason="an interval needs values that differ"), spread)
+
+    lowest, highest = draw(model, precision, clustered=clustered, new_pool=new_pool)
+    ends = [value, quantile(lowest, tail), -quantile(-highest, tail)]
+    # The draws take classes to vary apart, yet one person can move them all the same way.
+    half = float(np.linalg.norm(spread.reach(tail)))
+    if pool.form != "rate":
+        ends += [value - half, value + half]
+    elif clustered and 0 < value < 1:
+        ends += list(expit(logit(value) + np.array([-half, half]) / (value * (1 - value))))
+    low, high = np.clip([min(ends), max(ends)], *bounds)
+    return Fit(model, Estimate(value, float(low), float(high)), spread)
