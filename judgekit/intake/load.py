@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from judgekit.data.arrays import Mask, Texts
+from judgekit.data.design import Design
 from judgekit.data.gold import Gold
 from judgekit.data.ratings import Ratings, Role
 from judgekit.data.scale import fold
@@ -108,7 +109,10 @@ def load(
     kept = ratings.rated_by("reference", "adjudicated")
     kept = kept if kept.any() else ratings.rated_by("judge")
     _check_joins(ratings, kept, cells)
-    design, design_notes = sampling.read_design(sheet, reading, kept, inclusion=inclusion)
+    if reading.whole_pool:
+        kept, design, design_notes = np.ones_like(kept), Design(len(kept)), list[str]()
+    else:
+        design, design_notes = sampling.read_design(sheet, reading, kept, inclusion=inclusion)
     notes = [*_key_notes(sheet, reading), *unpacked.notes, *notes, *scale_notes, *design_notes]
     notes = _gathered(notes)
     notes += [note for table in everything for note in table.notes]

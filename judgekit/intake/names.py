@@ -95,3 +95,8 @@ def cluster_rank(name: str) -> int | None:
     """0 if the name suggests a person's id, 1 a conversation's or query's, else None."""
     rest = re.sub(r"\b(id|idx|uuid|name|no|number|key|code|hash)\b", "", _spaced(name)).strip()
     return next((rank for rank, words in enumerate(_CLUSTERS) if words.fullmatch(rest)), None)
+
+
+def run_stem(name: str) -> str:
+    """``verdict_2`` and ``verdict run 3`` are both runs of ``verdict``."""
+    return re.sub(r"[\W_]*((run|rep|repeat|trial|seed)[\W_]*)?\d{1,2}$", "", name.casefold())

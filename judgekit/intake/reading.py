@@ -33,6 +33,8 @@ class Reading:
     split: Literal["all", "dev", "test"] = "all"
     #: Not a flag: the columns that a judge is to read, which therefore hold no labels or ids.
     slots: tuple[str, ...] = ()
+    #: Not a flag: keep items that have no reference label too, and leave the design to `read_pool`.
+    whole_pool: bool = False
 
     @property
     def other_columns(self) -> list[str]:

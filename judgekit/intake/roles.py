@@ -68,6 +68,9 @@ def assign_roles(
         if not promoted and not judges_named and all(map(_numbered_judge, rest)):
             promoted = rest
         inferred |= dict.fromkeys(promoted, "reference")
+    if reading.whole_pool and not reading.raters:
+        named = [name for name in roles if roles[name] == "judge"]
+        inferred |= dict.fromkeys(_runs_of_a_judge(inferred, stated, named), "judge")
     unused = []
     for name, role in inferred.items():
         if role == "judge":
@@ -139,6 +142,22 @@ def _suggested_role(name: str, cells: Cells) -> Role:
         if names.suggests_model(clue):
             return "judge"
     return "judge" if by_stem and path.parent.name in ("judges", "verdicts") else "reference"
+
+
+def _runs_of_a_judge(
+    inferred: Mapping[str, Role], stated: Mapping[str, Role | None], named: Sequence[str]
+) -> list[str]:
+    """Where a judge is sure to be, verdict_1 to verdict_3 are its runs and not three people."""
+    judges = [*named, *(name for name in inferred if inferred[name] == "judge")]
+    unclear = [
+        name
+        for name in inferred
+        if not (stated[name] or names.suggests_person(name) or names.suggests_adjudicated(name))
+    ]
+    stems = {names.run_stem(name) for name in judges or unclear}
+    if not judges and len(stems) > 1:
+        return []
+    return [name for name in unclear if names.run_stem(name) in stems]
 
 
 def _numbered_judge(name: str) -> bool:

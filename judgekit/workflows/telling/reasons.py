@@ -86,7 +86,7 @@ def rates_verdict(analysis: Analysis, name: str) -> Verdict:
     if decision.outcome == "inconclusive" and tested and not decided.broken:
         reasons += _to_settle(decision, voice, {"pass": "a match", "fail": "a difference"})
     if decision.outcome != "pass" and tested:
-        reasons.append("Quote an estimate corrected against these labels, not its raw rates.")
+        reasons.append("Do not quote its raw rates: judgekit estimate corrects them.")
     return Verdict(RATES_QUESTION, RATES[decision.outcome], gloss, reasons)
 
 

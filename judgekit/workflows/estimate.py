@@ -1,0 +1,49 @@
+"""``estimate``: a judge's rate or mean, corrected by the labels that people gave a sample."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+from judgekit.workflows.estimating.census import take_census
+from judgekit.workflows.estimating.figures import compare, measure
+from judgekit.workflows.estimating.result import Estimates
+from judgekit.workflows.estimating.sources import load_pool
+from judgekit.workflows.inputs import Data, JudgeSource
+from judgekit.workflows.options import Options, Settings
+
+_NOT_TAKEN = {"score", "margin", "tolerance", "epsilon", "verify"}
+_NOT_TAKEN |= {"min_kappa", "min_precision", "min_recall"}
+
+
+def estimate(
+    data: Data,
+    *,
+    judge: JudgeSource | Sequence[JudgeSource] | None = None,
+    **options: Unpack[Options],
+) -> Estimates:
+    """Give a judge's own rate or mean, the humans' alone, and the judge's corrected by theirs.
+
+    ``data`` is a path, a DataFrame, a gold set's folder, or a list of them to join on item. The
+    judge has a verdict on every item, and the ``raters`` a label on a random or weighted sample.
+    ``judge`` is a column, a rater or a file of verdicts, or a list of one judge's repeated runs.
+    The other keywords (``cluster``, ``stratum``, ``weight``, ``by``...) are the flags of
+    ``judgekit estimate``. Raises `InputError` if the data cannot be used as it is.
+
+    >>> import pandas as pd
+    >>> items = pd.DataFrame({"gpt": list("yyynnyyynn"), "ann": [*"yynnn", *[None] * 5]})
+    >>> found = estimate(items, judge="gpt", raters="ann").to_dict()["estimates"][0]
+    >>> found["judge"]["value"], found["corrected"]["value"]
+    (0.6, 0.4)
+    """
+    for name in sorted(options.keys() & _NOT_TAKEN):
+        raise TypeError(f"unexpected keyword argument {name!r}")
+    settings = Settings.of(options)
+    census = take_census(*load_pool(data, judge, settings.reading))
+    groups = [measure(part, settings.precision) for part in census.parts]
+    return Estimates(
+        census=census,
+        by=settings.reading.by,
+        groups=groups,
+        comparisons=compare(groups, settings.precision),
+        precision=settings.precision,
+        max_failed=settings.criteria.max_failed,
+    )

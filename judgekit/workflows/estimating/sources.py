@@ -1,0 +1,91 @@
+"""Reading what ``estimate`` is given: one judge, its whole pool, and any labels."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from judgekit.errors import InputError, listing
+from judgekit.formats.read import read
+from judgekit.formats.verdicts import holds_verdicts, turns_beside
+from judgekit.intake import names
+from judgekit.intake.load import Loaded
+from judgekit.intake.reading import Reading
+from judgekit.rounds.frames import read_frame
+from judgekit.workflows.inputs import Data, Inputs, JudgeSource, resolve
+from judgekit.workflows.options import names_in, several
+
+
+def load_pool(
+    data: Data, judge: JudgeSource | Sequence[JudgeSource] | None, reading: Reading
+) -> tuple[Inputs, Loaded]:
+    inputs = resolve(data, (), replace(reading, whole_pool=True))
+    runs = [run for source in several(judge) for run in _runs(inputs, source)]
+    for run in runs:
+        inputs.add(*inputs.identify(run))
+    if inputs.to_run:
+        raise InputError(
+            "estimate reads verdicts, and does not run a judge",
+            "Write them with judgekit judge ITEMS --judge JUDGE.toml -o OUT.jsonl, and pass "
+            "--judge OUT.jsonl",
+        )
+    if not runs and any(map(holds_verdicts, inputs.tables)):
+        inputs.recorded = {}
+    _add_turns(inputs)
+    loaded = inputs.load()
+    _check_one_judge(list(loaded.gold.ratings.having("judge")), asked=len(runs))
+    ratings = loaded.gold.ratings
+    has_more = (ratings.rated_by("judge") & ~ratings.rated_by("reference", "adjudicated")).any()
+    if has_more and _add_frames(inputs, loaded):
+        loaded = inputs.load()
+    return inputs, loaded
+
+
+def _runs(inputs: Inputs, source: JudgeSource) -> Sequence[JudgeSource]:
+    """``a,b,c`` names a judge's runs, and so does ``verdict`` for verdict_1 to verdict_3."""
+    if not isinstance(source, str) or os.path.exists(source) or source in inputs.recorded:
+        return [source]
+    if any(table.find(source) for table in inputs.tables):
+        return [source]
+    columns = dict.fromkeys(name for table in inputs.tables for name in table.columns)
+    return [name for name in columns if names.run_stem(name) == source.casefold()] or names_in(
+        source
+    )
+
+
+def _add_turns(inputs: Inputs) -> None:
+    """The turns that `detect` leaves beside its verdicts say whose each one is."""
+    for verdicts in filter(holds_verdicts, [*inputs.tables, *inputs.verdicts]):
+        if not (path := turns_beside(verdicts.path)).is_file():
+            continue
+        turns = inputs.read_once(path)
+        others = [table for table in inputs.tables if table is not turns]
+        inputs.tables = [*others, replace(turns, holds_labels=False)]
+        people = set(turns.columns.get("person", ()))
+        if not inputs.reading.cluster and len(people) > 1 and "" not in people:
+            inputs.reading = replace(inputs.reading, cluster="person")
+            inputs.notes.append(f"Inferred --cluster person, from {path.name}.")
+
+
+def _add_frames(inputs: Inputs, loaded: Loaded) -> bool:
+    """Add the items that a gold set was drawn from, if the other files lack any of them."""
+    if not inputs.card:
+        return False
+    folder: Path = next(t.path.parent for t in inputs.tables if t.path.name == "design.csv")
+    present, before = set(loaded.sheet.items), len(inputs.tables)
+    for added in inputs.card.rounds:
+        if (path := folder / "frames" / f"{added.name}.csv").is_file():
+            if not present.issuperset(items := read_frame(path).index):
+                listed = read(items.to_frame(index=False))
+                inputs.tables.append(replace(listed, path=path, holds_labels=False))
+    return len(inputs.tables) > before
+
+
+def _check_one_judge(found: Sequence[str], *, asked: int) -> None:
+    if not found:
+        raise InputError("no judge was recognised", "Name its column or file with --judge")
+    if len(found) > asked and len(set(map(names.run_stem, found))) > 1:
+        raise InputError(
+            f"there are several judges ({listing(found)})",
+            "Choose one with --judge, or list one judge's repeated runs as --judge A,B,C",
+        )
