@@ -155,9 +155,9 @@ def test_only_force_accepts_a_failure_and_nothing_accepts_a_broken_judge(server,
 def test_the_policy_says_whether_inconclusive_blocks(server, in_ci):
     start()
     judge("close")
-    result = run("gate", "--record", "--json")
+    result = run("gate", "--record")
     assert result.exit_code == 3
-    assert decided(result)["commands"][-1] == "judgekit gate --record"
+    assert "the policy's data and run judgekit gate --record" in words(result)
     edit("judgekit-gate.toml", '= "block"', '= "warn"')
     assert (in_ci().exit_code, in_ci("--inconclusive", "block").exit_code) == (0, 3)
     edit("judgekit-gate.toml", "# min_kappa = 0.6", "min_kappa = 0.99")
@@ -243,6 +243,7 @@ def test_init_overwrites_nothing_and_writes_nothing_for_a_broken_judge(server):
     [
         ("margin =", "margn =", "Did you mean 'margin'?"),
         ("margin = 0.1", "margin = 10", "judgekit-gate.toml: --margin cannot be 10"),
+        ("items.jsonl", "item.jsonl", "judgekit-gate.toml: its data, 'item.jsonl', is not there"),
         ("format = 1", "format = 2", "Upgrade judgekit"),
     ],
 )

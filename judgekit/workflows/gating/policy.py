@@ -43,6 +43,11 @@ def read_policy(path: Path) -> tuple[list[str], str, dict[str, Any]]:
     data = [
         from_here(n, may_be_name=n in bundled.gold_sets()) for n in several(options.pop("data"))
     ]
+    for name in (name for name in data if name not in bundled.gold_sets()):
+        if not os.path.exists(name):
+            raise InputError(
+                f"its data, {quote(name)}, is not there", "Give a path from its folder", where=path
+            )
     candidate = options.pop("candidate")
     try:
         asked_under_policy(options)
@@ -109,12 +114,13 @@ class UnderPolicy:
         if result.decision == "pass" and is_new:
             accept = [command(self._path, "--accept")]
             return replace(result, advice="make it the baseline", commands=accept)
-        if result.commands and not os.path.isdir(self._data[0]):
-            result = replace(
-                result, advice=f"{result.advice}, and make that gold set the policy's data"
-            )
-        if sides[1].judge and (result.broken or result.commands):
-            return replace(result, commands=[*result.commands, command(self._path, "--record")])
+        record = [command(self._path, "--record")] if sides[1].judge else []
+        if result.broken:
+            return replace(result, commands=record)
+        after = [] if os.path.isdir(self._data[0]) else ["make that gold set the policy's data"]
+        if result.commands and (after := after + [f"run {step}" for step in record]):
+            advice = f"{result.advice}. Once the round is closed, {' and '.join(after)}"
+            return replace(result, advice=advice)
         return result
 
     def accept(self, *, force: bool) -> Gate:
