@@ -19,7 +19,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @contextmanager
-def llama_server(folder):
+def llama_server(folder, context=2048):
     """Yields its base URL."""
     if not (program := os.environ.get("LLAMA_SERVER") or shutil.which("llama-server")):
         pytest.skip("needs llama.cpp's llama-server on the PATH, or in LLAMA_SERVER")
@@ -33,7 +33,7 @@ def llama_server(folder):
         "--alias",
         "judge",
         "--ctx-size",
-        "2048",
+        str(context),
         "--parallel",
         "2",
         "--threads",

@@ -43,7 +43,7 @@ def calibrate(gold: tuple[str, ...], **options: Any) -> None:
     """Run judges over labelled items, and say whether to trust them.
 
     GOLD is a table with the items' text and labels, a gold set's folder, or the name of a bundled
-    set: natural-integration or content-match.
+    set: natural-integration, content-match or memory-moments.
     """
     from judgekit.workflows.calibrate import calibrate
 
@@ -56,7 +56,7 @@ def calibrate(gold: tuple[str, ...], **options: Any) -> None:
 @flags.running
 @flags.result
 def demo(**options: Any) -> None:
-    """Calibrate three judges on the bundled gold, with no key.
+    """Calibrate three judges and a detector on the bundled gold, with no key.
 
     Writes judgekit-demo.html, unless --html names another file.
     """

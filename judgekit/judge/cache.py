@@ -60,7 +60,10 @@ class Cache:
             "FROM verdicts WHERE key IN ({})"
         )
         rows = self.database.execute(query.format(",".join("?" * len(keys))), keys)
-        return {row[0]: Outcome("ok", *row[1:5], None, None, None, *row[5:]) for row in rows}
+        return {
+            key: Outcome("ok", label, score, reason, version, type=kind, quote=quote)
+            for key, label, score, reason, version, kind, quote in rows
+        }
 
     def failure(self, run: str, key: str) -> Outcome | None:
         query = "SELECT outcome FROM failures WHERE run = ? AND key = ?"

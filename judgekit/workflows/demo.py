@@ -1,4 +1,4 @@
-"""``demo``: the baselines and a recorded LLM on the bundled gold, and a real human ceiling."""
+"""``demo``: key-free judges and a detector on the bundled gold, and a real human ceiling."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from judgekit.data.judge import Judge
+from judgekit.data.judge import CUES, Judge
 from judgekit.errors import JudgeError
 from judgekit.formats import bundled
 from judgekit.formats.rubric_file import read_rubric
@@ -16,9 +16,11 @@ from judgekit.workflows.agree import agree
 from judgekit.workflows.agreement import Agreement
 from judgekit.workflows.calibrate import calibrate
 from judgekit.workflows.judges import Running, RunOptions
-from judgekit.workflows.result import FORMAT, Result
+from judgekit.workflows.result import FORMAT, Result, plain
+from judgekit.workflows.telling.phrases import cell, percent
 
 _GOLD = ("natural-integration", "content-match")
+_DIARIES = "memory-moments"
 _BASELINES = ("baseline/overlap", "baseline/similarity")
 
 # How often human 1, human 2 and the judge gave each set of answers in the MemUse pilot.
@@ -35,6 +37,7 @@ class Demo(Result):
     parts: Mapping[str, Agreement]
     #: Why each model that could not be run was left out.
     left_out: Mapping[str, str]
+    detector: Agreement
 
     @property
     def next_step(self) -> str:
@@ -47,7 +50,11 @@ class Demo(Result):
 
     def to_dict(self, *, show_text: bool = False) -> dict[str, Any]:
         parts = {name: part.to_dict(show_text=show_text) for name, part in self.parts.items()}
-        return {"format": FORMAT, "reports": parts, "left_out": dict(self.left_out)}
+        figures = self.detector.analysis.judges[CUES]
+        detector = {"gold": _DIARIES, "model": CUES, "labelled_by": "model"}
+        detector |= plain({key: figures[key] for key in ("items", "precision", "recall")})
+        found = {"reports": parts, "detector": detector, "left_out": dict(self.left_out)}
+        return {"format": FORMAT, **found}
 
     def blocks(self, *, show_text: bool) -> list[Block]:
         blocks: list[Block] = [Title("judgekit demo", "can these judges be trusted?")]
@@ -64,7 +71,16 @@ class Demo(Result):
             blocks.append(
                 Section(name, [Note(f"{title.text}: {title.subtitle}."), *folded], "first_screen")
             )
-        return blocks
+        return [*blocks, Section(_DIARIES, [Note(self._detection())], "first_screen")]
+
+    def _detection(self) -> str:
+        found = self.detector.analysis.judges[CUES]
+        return (
+            f"Finding rare memory moments ({percent(found['reference_rate'].value)} of "
+            f"{found['items']:,} synthetic, model-labelled turns), {CUES} has precision "
+            f"{cell(found['precision'], 'share')} and recall {cell(found['recall'], 'share')}. "
+            f"Try: judgekit detect {_DIARIES} --model {CUES} -o moments.jsonl"
+        )
 
 
 def demo(
@@ -76,7 +92,7 @@ def demo(
 ) -> Demo:
     options: Any = {"confidence": confidence, "seed": seed}
     running, usable, left_out = Running.of(flags), [], {}
-    for model in dict.fromkeys([*_BASELINES, *models]):
+    for model in dict.fromkeys([*_BASELINES, *(model for model in models if model != CUES)]):
         judge = running.applied(Judge(rubric=read_rubric(_GOLD[0]), model=model))
         try:
             Runner(running.limits, "demo").check(judge, opening=True)
@@ -92,7 +108,9 @@ def demo(
         said = [f"The verdicts of {path.stem} are recorded." for path in recorded]
         parts[name] = replace(result, notes=[*said, *result.notes])
     parts["MemUse pilot"] = replace(pilot(**options), notes=[_CREDIT])
-    return Demo(parts, left_out)
+    detector = calibrate(bundled.gold_sets()[_DIARIES], models=CUES, **options)
+    assert isinstance(detector, Agreement)
+    return Demo(parts, left_out, detector)
 
 
 def pilot(**options: Any) -> Agreement:

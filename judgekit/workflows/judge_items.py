@@ -19,6 +19,7 @@ from judgekit.formats.judge_file import read_judge
 from judgekit.formats.read import Source, read_pieces
 from judgekit.formats.verdicts import parse_line, verdict_line
 from judgekit.intake.items import Spool, spool_items
+from judgekit.judge.backends import registry
 from judgekit.judge.outcome import Outcome, panel_verdict, verdict
 from judgekit.judge.runner import Runner
 from judgekit.workflows.inputs import locate
@@ -61,18 +62,12 @@ def judge_items(
     settings, running, default = Settings.of(shared), Running.of(options), None
     if not isinstance(items, pd.DataFrame) and (folder := locate(items)).is_dir():
         default, items = read_card(folder).rubric, folder / "items.jsonl"
-    named = _name(from_models(models, rubric, default), several(judges))
+    named = name_judges(from_models(models, rubric, default), several(judges))
     panel = {name: running.applied(judge) for name, judge in named.items()}
     path = _check_output(output, items, dry_run=dry_run)
     runner = Runner(running.limits, digest(["judge", os.path.realpath(path)]))
     for judge in panel.values():
-        if judge.is_baseline and judge.thresholds is None:
-            raise InputError(
-                f"{judge.model} gives only a score, and needs a threshold to give a verdict",
-                "Fit one with judgekit calibrate --save JUDGE.toml, and pass --judge JUDGE.toml",
-            )
-        if not dry_run:
-            runner.check(judge)
+        check_ready(runner, judge, dry_run=dry_run)
 
     slots = {column: slot for judge in panel.values() for slot, column in judge.columns.items()}
     with spool_items(
@@ -100,7 +95,9 @@ def judge_items(
     )
 
 
-def _name(judges: list[Judge], files: Sequence[str | os.PathLike[str] | Judge]) -> dict[str, Judge]:
+def name_judges(
+    judges: list[Judge], files: Sequence[str | os.PathLike[str] | Judge]
+) -> dict[str, Judge]:
     named = [(judge.model, judge) for judge in judges]
     named += [
         (j.model, j) if isinstance(j, Judge) else (Path(j).stem, read_judge(j)) for j in files
@@ -116,6 +113,18 @@ def _name(judges: list[Judge], files: Sequence[str | os.PathLike[str] | Judge]) 
     if len({judge.rubric.scale for _, judge in named}) > 1:
         raise InputError("the judges of a panel have different scales", "Give them the same levels")
     return dict(named)
+
+
+def check_ready(runner: Runner, judge: Judge, *, dry_run: bool) -> None:
+    """Refuse a judge that could not give verdicts as it stands."""
+    registry.check(judge)
+    if judge.is_baseline and judge.thresholds is None:
+        raise InputError(
+            f"{judge.model} gives only a score, and needs a threshold to give a verdict",
+            "Fit one with judgekit calibrate --save JUDGE.toml, and pass --judge JUDGE.toml",
+        )
+    if not dry_run:
+        runner.check(judge)
 
 
 def _check_output(output: str | os.PathLike[str] | None, items: Source, *, dry_run: bool) -> Path:

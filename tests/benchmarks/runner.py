@@ -15,8 +15,12 @@ RESPONSE = "It is item {}. " + "The kayak lesson went well, and she stayed uprig
 
 
 def measure(server, model="openai/m"):
-    """Seconds, and peak memory in MB, of one run."""
-    command = [sys.executable, "-m", "judgekit", *arguments(server, model), "--concurrency", "64"]
+    return timed(*arguments(server, model), "--concurrency", "64")
+
+
+def timed(*words):
+    """Seconds, and peak memory in MB, of one command."""
+    command = [sys.executable, "-m", "judgekit", *words]
     environment = os.environ | {"JUDGEKIT_HOME": os.path.abspath("home")}
     started = time.perf_counter()
     process = subprocess.Popen(
@@ -65,7 +69,7 @@ def rows():
     )
 
 
-def main():
+def main(rows=rows):
     print("| what | measured | target | met |\n|---|---|---|---|")
     missed = 0
     with tempfile.TemporaryDirectory() as folder, chdir(folder):

@@ -6,9 +6,14 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from sklearn.metrics import precision_score, recall_score
 
+from judgekit.formats import bundled
 from tests.helpers import need_model, run_json
+
+FOLDER = bundled.gold_sets()["memory-moments"]
 
 
 @pytest.fixture
@@ -38,6 +43,12 @@ def test_the_demo_has_three_judges_on_each_set_and_a_real_ceiling():
         0.42638,
         0.21328,
     ]
+    labels, verdicts = (
+        pd.read_csv(FOLDER / "ratings.csv")["label"] == "yes",
+        pd.read_json(FOLDER / "verdicts/baseline-cues.jsonl", lines=True)["label"] == "yes",
+    )
+    for name, score in (("precision", precision_score), ("recall", recall_score)):
+        assert found["detector"][name]["value"] == pytest.approx(score(labels, verdicts))
     assert "Sumida" in Path("judgekit-demo.html").read_text("utf-8")
 
 

@@ -1,0 +1,39 @@
+"""LoCoMo: two named speakers in each conversation. The first is taken as the user."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from judgekit.data.conversation import Party, Turn, joined
+from judgekit.errors import InputError, choose_from, quote
+from judgekit.formats.records import Record
+
+
+def recognises(first: Record) -> bool:
+    return first.has("conversation") and Record(first.get("conversation"), "").has("speaker_a")
+
+
+def read(samples: Iterable[Record]) -> Iterator[tuple[Turn, str]]:
+    """A turn's id is its ``sample_id`` and ``dia_id``, joined."""
+    for sample in samples:
+        person, talk = sample.name("sample_id"), Record(sample.get("conversation"), sample.where)
+        roles: dict[str, Party] = {
+            talk.name("speaker_a"): "user",
+            talk.name("speaker_b"): "assistant",
+        }
+        for key in filter(re.compile(r"session_\d+").fullmatch, talk.value):
+            session, time = key.removeprefix("session_"), talk.time(f"{key}_date_time")
+            for said in talk.each(key, f"{key}, turn"):
+                if (speaker := said.name("speaker")) not in roles:
+                    raise InputError(
+                        f"{quote(speaker)} is not one of the two speakers",
+                        choose_from(speaker, roles),
+                        where=said.where,
+                    )
+                name = joined(person, said.name("dia_id"))
+                turn = Turn(person, session, roles[speaker], _text(said), name, speaker, time)
+                yield turn, said.where
+
+
+def _text(said: Record) -> str:
+    caption = said.first("blip_caption")
+    return said.text("text") + (f" [Shares {caption}]" if caption else "")

@@ -1,0 +1,83 @@
+"""The objects of a JSON or JSON Lines file, one at a time, each knowing where it came from."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from judgekit.data.conversation import Party
+from judgekit.errors import InputError, quote
+from judgekit.formats import jsonfile
+from judgekit.formats.cells import read_role, read_time
+from judgekit.formats.files import read_lines, read_text
+from judgekit.formats.table import as_text
+
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    value: Any
+    where: str
+
+    def has(self, key: str) -> bool:
+        return isinstance(self.value, dict) and self.value.get(key) is not None
+
+    def get(self, key: str) -> Any:
+        """What is under a key that must be there."""
+        if not isinstance(self.value, dict):
+            raise InputError("this is not a JSON object", "Mend or remove it", where=self.where)
+        if key not in self.value:
+            raise InputError(f"{quote(key)} is missing", "Add it", where=self.where)
+        return self.value[key]
+
+    def text(self, key: str) -> str:
+        if isinstance(value := self.get(key), list | dict):
+            raise InputError(f"{quote(key)} is not text", "Make it a string", where=self.where)
+        text = as_text(value)
+        return text if text.isascii() else _HALF_CHARACTER.sub("\ufffd", text)
+
+    def name(self, key: str) -> str:
+        """Text that identifies something, and so cannot be blank."""
+        if not (name := self.text(key).strip()):
+            raise InputError(f"{quote(key)} is blank", "Fill it in", where=self.where)
+        return name
+
+    def first(self, *keys: str) -> str:
+        """The text under the first of these keys that is there, if any is."""
+        return next((self.text(key).strip() for key in keys if self.has(key)), "")
+
+    def role(self, key: str) -> Party:
+        return read_role(self.text(key), self.where)
+
+    def time(self, *keys: str) -> datetime | None:
+        return read_time(self.first(*keys), self.where)
+
+    def each(self, key: str, noun: str) -> Iterator["Record"]:
+        """The members of the list under a key."""
+        if not isinstance(members := self.get(key), list | None):
+            raise InputError(f"{quote(key)} is not a list", "Make it one", where=self.where)
+        for number, member in enumerate(members or (), start=1):
+            yield Record(member, f"{self.where}, {noun} {number}")
+
+
+def read_records(path: Path) -> Iterator[Record]:
+    """Nothing, for a file that is not JSON. JSON Lines is streamed, and one list is read whole."""
+    lines = read_lines(path)
+    start = list(islice(lines, 20))
+    if not jsonfile.recognises(path, head := "".join(start)):
+        return
+    if jsonfile.is_lines(head):
+        pieces = enumerate(chain(start, lines), start=1)
+        found = (each for at, line in pieces for each in jsonfile._documents(path, line, at))
+    else:
+        whole = list(jsonfile._documents(path, read_text(path)))
+        if len(whole) == 1 and isinstance(whole[0][1], list):
+            yield from Record({"rows": whole[0][1]}, str(path)).each("rows", "row")
+            return
+        found = (each for each in whole)
+    for line, value in found:
+        yield Record(value, f"{path}, line {line}")

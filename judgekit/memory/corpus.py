@@ -1,0 +1,134 @@
+"""Conversations from any number of files, checked and put in order on disk."""
+
+import marshal
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
+
+from judgekit.data.conversation import Turn, joined
+from judgekit.data.scale import number
+from judgekit.errors import InputError, listing, quote
+from judgekit.formats.conversations import read_turns
+
+# A time or a number orders things only where all of them have one; the file's order breaks ties.
+_ORDER = """
+CREATE TABLE sessions AS
+SELECT person, session, timed, numbered, row_number() OVER (
+    ORDER BY person, iif(all_timed, start, 0), iif(all_numbered, number, 0), first
+) AS rank
+FROM (
+    SELECT *, min(start IS NOT NULL) OVER own AS all_timed,
+        min(number IS NOT NULL) OVER own AS all_numbered
+    FROM (
+        SELECT person, session, min(rowid) AS first, min(time) AS start,
+            as_number(session) AS number, count(time) = count(*) AS timed,
+            count(position) = count(*) AS numbered
+        FROM read GROUP BY person, session
+    )
+    WINDOW own AS (PARTITION BY person)
+);
+CREATE TABLE turns AS
+SELECT coalesce(id, joined(person, session, row_number() OVER own)) AS id, read.rowid AS row
+FROM read JOIN sessions USING (person, session)
+WINDOW own AS (
+    PARTITION BY rank ORDER BY iif(numbered, position, 0), iif(timed, time, 0), read.rowid
+)
+ORDER BY rank, iif(numbered, position, 0), iif(timed, time, 0), row;
+"""
+_SAME_PLACE = """
+SELECT min(rowid), max(rowid) FROM read WHERE position IS NOT NULL AND id IS NULL
+GROUP BY person, session, position, role HAVING count(*) > 1
+"""
+_SAME_ID = "SELECT min(row), max(row) FROM turns GROUP BY id HAVING count(*) > 1"
+_IN_ORDER = """
+SELECT person, session, role, turns.id, position, rest
+FROM turns CROSS JOIN read ON read.rowid = turns.row ORDER BY turns.rowid
+"""
+
+
+@dataclass(slots=True)
+class Corpus:
+    """Each person's turns in time order, a session at a time. It may be gone through again."""
+
+    database: sqlite3.Connection
+    #: The number of turns of each role.
+    roles: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[Turn]:
+        for person, session, role, name, position, rest in self.database.execute(_IN_ORDER):
+            text, speaker, time, _ = marshal.loads(rest)
+            time = datetime.fromisoformat(time) if time else None
+            yield Turn(person, session, role, text, name, speaker, time, position)
+
+
+@contextmanager
+def open_corpus(
+    sources: Sequence[Path | pd.DataFrame], columns: Mapping[str, str] | None = None
+) -> Iterator[Corpus]:
+    """Memory does not grow with the number of turns. ``columns`` is for flat tables."""
+    names = _names(sources)
+    with closing(sqlite3.connect("", check_same_thread=False)) as database:
+        database.create_function("as_number", 1, number, deterministic=True)
+        database.create_function("joined", 3, joined, deterministic=True)
+        corpus = Corpus(database)
+        try:
+            database.execute("CREATE TABLE read (person, session, role, id, position, time, rest)")
+            for source, name in zip(sources, names, strict=True):
+                _add(corpus, read_turns(source, name, columns or {}, corpus.notes))
+            database.executescript(_ORDER)
+            _refuse_duplicates(database)
+        except sqlite3.OperationalError as error:
+            raise InputError(
+                f"the turns cannot be set aside ({error})", "Free some space, or set TMPDIR"
+            ) from None
+        if left_out := corpus.roles.pop("other", 0):
+            corpus.notes.append(f"Left out {left_out:,} system, tool or empty messages.")
+        if not corpus.roles:
+            raise InputError("there are no turns", "Check that it is whole", where=listing(names))
+        corpus.notes = list(dict.fromkeys(corpus.notes))
+        yield corpus
+
+
+def _names(sources: Sequence[Path | pd.DataFrame]) -> list[str]:
+    """A short name for each source that no other has."""
+    paths = [s if isinstance(s, Path) else Path(f"table-{n}") for n, s in enumerate(sources, 1)]
+    for path, count in Counter(map(os.path.realpath, paths)).items():
+        if count > 1:
+            raise InputError("this file is named twice", "Name it once", where=path)
+    stems = Counter(path.stem for path in paths)
+    names = (path.stem if stems[path.stem] == 1 else path.as_posix() for path in paths)
+    return [name.encode(errors="replace").decode() for name in names]
+
+
+def _add(corpus: Corpus, turns: Iterator[tuple[Turn, str]]) -> None:
+    def rows() -> Iterator[tuple[object, ...]]:
+        for turn, where in turns:
+            role = turn.role if turn.text.strip() else "other"
+            corpus.roles[role] += 1
+            if role != "other":
+                time = turn.time
+                seconds = time and time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+                rest = marshal.dumps((turn.text, turn.speaker, str(time or ""), where))
+                yield turn.person, turn.session, role, turn.id or None, turn.position, seconds, rest
+
+    corpus.database.executemany("INSERT INTO read VALUES (?, ?, ?, ?, ?, ?, ?)", rows())
+
+
+def _refuse_duplicates(database: sqlite3.Connection) -> None:
+    if rows := database.execute(_SAME_PLACE).fetchone() or database.execute(_SAME_ID).fetchone():
+        query = "SELECT person, session, rest FROM read WHERE rowid IN (?, ?) ORDER BY rowid"
+        (*_, first), (person, session, second) = database.execute(query, rows)
+        raise InputError(
+            f"duplicate turn: this one, in session {quote(session)} of {quote(person)}, has the "
+            f"same id or number as the one at {marshal.loads(first)[-1]}",
+            "Keep one, or give them or their sessions different ids",
+            where=marshal.loads(second)[-1],
+        )

@@ -1,0 +1,151 @@
+"""``detect``: a verdict for every turn of some conversations, however many."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any, Literal, Unpack
+
+import pandas as pd
+
+from judgekit.data.judge import Judge, digest
+from judgekit.errors import InputError, choose_from, quote
+from judgekit.formats.files import check_writable, write_text
+from judgekit.formats.read import Source
+from judgekit.formats.verdicts import turns_beside, verdict_line
+from judgekit.judge.outcome import Outcome, verdict
+from judgekit.judge.runner import Runner
+from judgekit.memory.corpus import open_corpus
+from judgekit.memory.items import TEXTS, TurnItems, turn_line
+from judgekit.memory.windows import WINDOW
+from judgekit.workflows.detected import Detected, Flags
+from judgekit.workflows.inputs import locate
+from judgekit.workflows.judge_items import check_ready, name_judges
+from judgekit.workflows.judges import RubricSource, Running, RunOptions, from_models
+from judgekit.workflows.options import Settings, several
+from judgekit.workflows.preview import preview
+from judgekit.workflows.result import Result
+from judgekit.workflows.tally import Tally
+
+_WIDEST = 200
+
+
+def detect(
+    corpus: Source | Sequence[Source],
+    *,
+    output: str | os.PathLike[str] | None = None,
+    rubric: RubricSource = None,
+    models: str | Sequence[str] = (),
+    judges: str | os.PathLike[str] | Judge | Sequence[str | os.PathLike[str] | Judge] = (),
+    window: int | None = None,
+    role: Literal["user", "assistant"] | None = None,
+    columns: Mapping[str, str] | None = None,
+    dry_run: bool = False,
+    show_text: bool = False,
+    max_failed: float | None = None,
+    **options: Unpack[RunOptions],
+) -> Result:
+    """Write a verdict for each turn to ``output``, and beside it the turns as items.
+
+    The keywords are the flags of ``judgekit detect``. Raises `InputError` for unusable input, and
+    `JudgeError` if the judge cannot be run; whatever was judged by then stays in the cache.
+    """
+    shared: Any = {"max_failed": max_failed}
+    settings, running = Settings.of(shared), Running.of(options)
+    sources = [s if isinstance(s, pd.DataFrame) else locate(s) for s in several(corpus)]
+    if not (models or judges):
+        raise InputError("there is no judge to run", "Pass --model, such as baseline/cues")
+    named = name_judges(from_models(models, rubric, "memory-moment"), several(judges))
+    if len(named) > 1:
+        raise InputError(
+            "detect runs one judge", "For a panel, run judgekit judge on the turns that it writes"
+        )
+    ((name, judge),) = ((name, running.applied(judge)) for name, judge in named.items())
+    roles, window = _roles(judge, role), WINDOW if window is None else window
+    if not 0 <= window <= _WIDEST:
+        raise InputError("--window is out of range", f"Give a number of turns from 0 to {_WIDEST}")
+    path = _check_output(output, sources, dry_run=dry_run)
+    runner = Runner(running.limits, digest(["detect", os.path.realpath(path)]))
+    check_ready(runner, judge, dry_run=dry_run)
+
+    with open_corpus(sources, columns) as turns:
+        items = TurnItems(turns, window, roles, judge.columns)
+        if not len(items):
+            raise InputError(f"there are no turns of the {roles[0]}", "Check the turns' roles")
+        if dry_run:
+            return preview(runner, {name: (judge, items)})
+        tally, flags = _run(runner, judge, items, path, show_text=show_text)
+        runner.close()
+    return Detected(
+        output=path,
+        tallies={name: tally},
+        self_agreement={},
+        runner=runner,
+        max_failed=settings.criteria.max_failed,
+        notes=turns.notes,
+        judge=judge,
+        window=window,
+        flags=flags,
+    )
+
+
+def _roles(judge: Judge, role: str | None) -> tuple[str, ...]:
+    """Whose turns are to be judged. It refuses a rubric that cannot be asked of turns."""
+    rubric, read = judge.rubric, judge.columns.values()
+    if role not in (None, "user", "assistant"):
+        raise InputError(f"{quote(role)} is not a role", "Use user or assistant")
+    if rubric.scale.kind != "binary":
+        raise InputError(f"{rubric.name} is not binary", "To flag turns, use a rubric that is")
+    for slot, column in judge.columns.items():
+        if column not in TEXTS:
+            raise InputError(
+                f"a turn has no {quote(column)} for the slot {slot} of {rubric.name}",
+                f"Pass --map {slot}=PART. {choose_from(column, TEXTS)}",
+            )
+    if "message" in read and role == "assistant":
+        raise InputError(f"{rubric.name} reads the user's messages", "Leave out --role")
+    return (role or "user",) if role or "message" in read else ("user", "assistant")
+
+
+def _check_output(
+    output: str | os.PathLike[str] | None, sources: Sequence[Path | pd.DataFrame], *, dry_run: bool
+) -> Path:
+    if output is None and not dry_run:
+        raise InputError("there is nowhere to write the verdicts", "Pass -o FILE.jsonl")
+    path = Path(output or "verdicts.jsonl")
+    files = (s / "items.jsonl" if s.is_dir() else s for s in sources if isinstance(s, Path))
+    taken = set(map(os.path.realpath, files))
+    if not dry_run:
+        check_writable(path)
+        for written in (path, turns_beside(path)):
+            if os.path.realpath(written) in taken:
+                raise InputError("this would be overwritten", "Choose another -o", where=written)
+        check_writable(turns_beside(path))
+    return path
+
+
+def _run(
+    runner: Runner, judge: Judge, items: TurnItems, path: Path, *, show_text: bool
+) -> tuple[Tally, Flags]:
+    """Rows go to nameless files first, so that each output appears whole or not at all."""
+    tally, flags, rows = Tally(judge.rubric.scale), Flags(), items.rows()
+    positive = judge.rubric.scale.levels[-1]
+
+    def emit(outcome: Outcome) -> None:
+        row = next(rows)
+        found = verdict(judge, row["item"], outcome)
+        tally.add(found)
+        flags.add(row, found, flagged=found.label == positive)
+        verdicts.write(verdict_line(found, show_text=show_text))
+        turns.write(turn_line(row, judge.rubric.source))
+
+    with _nameless() as verdicts, _nameless() as turns:
+        runner.run(judge, items, emit)
+        for target, lines in ((turns_beside(path), turns), (path, verdicts)):
+            lines.seek(0)
+            write_text(target, lines)
+    return tally, flags
+
+
+def _nameless() -> IO[str]:
+    return TemporaryFile("w+", encoding="utf-8")
