@@ -1,10 +1,15 @@
 """How a sample of items was drawn."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from judgekit.data.arrays import Floats, Ints, Mask
+
+_ON_PURPOSE = re.compile(
+    r"[^=,;]*(?<![a-z])(?<!non.)(?<!not.)(enriched|abstention|purposive)[^=,;]*(?![^,;])", re.I
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,3 +49,13 @@ class Design:
         if self.strata is not None and np.isin(self.strata[~keep], self.strata[keep]).any():
             return replace(taken, strata=None)
         return taken
+
+
+def purpose(stratum: str) -> str | None:
+    """If its name says that a stratum was gathered on purpose, the part of the name that does.
+
+    >>> purpose("stratum=Enriched, judge=yes"), purpose("openers (purposive)"), purpose("flagged")
+    ('Enriched', 'openers (purposive)', None)
+    """
+    found = _ON_PURPOSE.search(stratum)
+    return found[0].strip() if found else None

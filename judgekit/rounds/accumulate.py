@@ -1,12 +1,14 @@
 """Adding labelled items to a gold set, and working out its design anew."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
+from judgekit.data.design import purpose
+from judgekit.formats import census
 from judgekit.formats.files import read_lines, read_text
 from judgekit.formats.folder import as_csv, as_json_lines, update
 from judgekit.formats.gold_folder import Addition, Card
@@ -47,15 +49,16 @@ class Batch:
     files: Mapping[str, str] = field(default_factory=dict)
 
 
-def add(gold: GoldSet, batch: Batch) -> None:
+def add(gold: GoldSet, batch: Batch) -> int:
     """Write the next version, unless nothing would change. The folder should be `locked`.
 
-    A round that is added again replaces what it brought before.
+    A round that is added again replaces what it brought before. Returns how many labels gave way
+    to a later round's, by the same rater on the same item.
     """
     added = batch.added.model_copy(update={"name": _name(gold, batch.added)})
     rounds = tuple(({each.id: each for each in gold.rounds} | {added.id: added}).values())
-    ratings = _merged(gold.rows("ratings.csv"), batch.ratings, added, rounds)
-    ratings = list({(row["item"], row["rater"]): row for row in ratings}.values())
+    every = _merged(gold.rows("ratings.csv"), batch.ratings, added, rounds)
+    ratings = list({(row["item"], row["rater"]): row for row in every}.values())
     labelled = list(dict.fromkeys(row["item"] for row in ratings))
     frames = {
         each.name: batch.frame if each is added else read_frame(gold.frame_path(each))
@@ -73,6 +76,7 @@ def add(gold: GoldSet, batch: Batch) -> None:
         files["comments.jsonl"] = as_json_lines(comments)
     if batch.lists_pool:
         files[f"frames/{added.name}.csv"] = frame_text(batch.frame)
+        files[census.FILE] = census.as_text(_census(frames.values()))
     for name, lines in batch.verdicts.items():
         rows = _verdicts(gold.folder / "verdicts" / f"{name}.jsonl", lines)
         if kept := [rows[item] for item in labelled if item in rows]:
@@ -84,6 +88,7 @@ def add(gold: GoldSet, batch: Batch) -> None:
     if not all(_holds(gold.folder / name, text) for name, text in files.items()):
         card.version += gold.card is not None
         update(gold.folder, files | {"gold.toml": as_toml(card)})
+    return len(every) - len(ratings)
 
 
 def _name(gold: GoldSet, added: Addition) -> str:
@@ -135,6 +140,13 @@ def _weigh(design: Mapping[str, Row], drawn: pd.DataFrame) -> None:
         design.values(), drawn["stratum"], drawn["chance"], strict=True
     ):
         row.update(stratum=stratum, inclusion=f"{chance:.12g}")
+
+
+def _census(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    rows = pd.concat(frames).reindex(columns=["person", "session", "stratum", "chance"])
+    rows = rows[~rows["stratum"].isin(set(filter(purpose, set(rows["stratum"]))))]
+    items = rows.groupby(level=0).agg({"person": "first", "session": "first", "chance": "max"})
+    return census.count(items.assign(unchecked=items["chance"] == 0))
 
 
 def _split(design: Mapping[str, Row], gold: GoldSet, batch: Batch) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import pandas as pd
+
 from judgekit.data.gold import LabelledBy
 from judgekit.data.rubric import Rubric
 from judgekit.errors import InputError, quote
@@ -10,6 +12,7 @@ from judgekit.formats.folder import finish_update, is_vacant
 from judgekit.formats.gold_folder import Addition, read_card
 from judgekit.formats.read import read
 from judgekit.formats.rubric_file import read_rubric
+from judgekit.rounds.frames import check_same_ids, read_frame
 
 Row = dict[str, str]
 
@@ -71,6 +74,10 @@ class GoldSet:
             f"{f'{way}, or name' if way else 'Name'} a new gold set with --gold",
             where=self.folder,
         )
+
+    def check_ids(self, frame: pd.DataFrame) -> None:
+        for added in self.rounds:
+            check_same_ids(frame, read_frame(self.frame_path(added)), self.folder)
 
     def check_same(self, item: str, slots: Mapping[str, str]) -> None:
         known = self.items.get(item, {})

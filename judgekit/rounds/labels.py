@@ -36,7 +36,11 @@ class Labels:
         #: For each task, the label that counts.
         self.counted: dict[str, Answer] = {}
         in_order = sorted(round_.answers, key=lambda answer: answer.at)
-        for answer in (answer for answer in in_order if answer.label is not None):
+        for answer in in_order:
+            if answer.label is None:
+                if answer.sheet:  # Typed in place of a label, a skip withdraws it.
+                    self.counted.pop(answer.task, None)
+                continue
             latest[answer.task, answer.by] = answer
             before = self.counted.get(answer.task)
             displaces = before is None or self._is_own(answer) or not self._is_own(before)

@@ -40,6 +40,8 @@ class Answer(Schema):
     comment: str = ""
     seconds: float | None = None
     at: AwareDatetime
+    #: The spreadsheet that it was read from, if any.
+    sheet: str | None = None
     #: Who last saved it, if not its author.
     edited_by: str | None = None
     #: Whether it counts though it is flagged.
@@ -67,6 +69,7 @@ class Plan(Schema):
     after: dict[str, str] = Field(default_factory=dict)
     by_majority: bool = False
     on_server: bool = False
+    closed: bool = False
     #: Each annotator's address on the server, or "" until that is known.
     annotators: dict[str, str]
     projects: dict[str, Project] = Field(default_factory=dict)

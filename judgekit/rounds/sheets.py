@@ -94,7 +94,11 @@ def _fill(sheet: Any, columns: Sequence[tuple[str, int, Sequence[str]]]) -> None
 def read_sheet(
     path: Path, round_: Round, level_of: Callable[[str], str | None], haul: Haul
 ) -> None:
-    """Add a returned sheet's answers, dated by when the file was saved."""
+    """Add the answers that are new in a returned sheet, dated by when the file was saved."""
+    name = (
+        path.relative_to(round_.folder).as_posix() if round_.folder in path.parents else path.name
+    )
+    before = {a.task: (a.label, a.comment) for a in round_.answers if a.sheet == name}
     table, tasks = read(path), {task.id: task for task in round_.tasks}
     saved, first = datetime.fromtimestamp(path.stat().st_mtime, UTC), dict[str, str | None]()
     comments = table.columns.get(table.find(form.COMMENT) or "", [""] * len(table))
@@ -109,9 +113,10 @@ def read_sheet(
             haul.refused.append(f"{table.where(row)}: {task.annotator} answered {quote(said)}")
         elif first.setdefault(task.id, label) != label:
             haul.refused.append(f"{table.where(row)}: {task.id} has another label above")
-        else:
+        elif before.get(task.id) != (label, comment):
+            by = task.annotator
             haul.answers.append(
-                Answer(task=task.id, by=task.annotator, label=label, comment=comment, at=saved)
+                Answer(task=task.id, by=by, label=label, comment=comment, at=saved, sheet=name)
             )
 
 

@@ -14,7 +14,7 @@ from judgekit.rounds.assign import assign
 from judgekit.rounds.draw import allocate, draw
 from judgekit.rounds.rounding import round_table
 from judgekit.rounds.split import split_people
-from judgekit.rounds.weights import combine
+from judgekit.rounds.weights import as_labelled, combine
 
 
 @given(st.integers(1, 30), st.integers(1, 6), st.integers(0, 99))
@@ -124,8 +124,20 @@ def test_two_rounds_on_the_same_strata_weigh_as_one_round_would():
 
 def test_a_stratum_with_no_label_is_named():
     frame = frame_of(np.array(["no", "no", "yes"]), np.ones(3), np.ones(3, bool))
-    with pytest.raises(InputError, match="stratum 'yes' of first"):
-        combine({"first": frame}, ["0", "1"])
+    with pytest.raises(InputError, match="stratum 'yes'"):
+        as_labelled(frame, ["0", "1", "2"], ["0", "1"])
+
+
+def test_an_item_that_only_an_earlier_pool_had_does_not_undo_the_strata():
+    strata, everything = np.repeat(["no", "yes"], [90, 10]), np.ones(100, bool)
+    frames = {
+        "first": frame_of(np.full(100, "all"), np.full(100, 0.02), everything),
+        "second": frame_of(strata, np.where(strata == "no", 0.1, 0.5), np.arange(100) != 50),
+    }
+    found = combine(frames, list(map(str, [*range(9), *range(90, 93)])))
+    assert (1 / found["chance"]).groupby(found["stratum"]).sum().to_dict() == pytest.approx(
+        {"no": 90, "yes": 10}
+    )
 
 
 @pytest.mark.parametrize("share", [0, 0.3, 0.5, 1])

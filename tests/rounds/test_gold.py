@@ -209,3 +209,24 @@ def test_the_pilot_is_downloaded_once_its_licence_is_accepted():
     kappas = [pair["kappa"]["value"] for pair in run_json("agree", "memuse-pilot")["pairs"]]
     assert kappas == pytest.approx([0.57, 0.43, 0.21], abs=0.005)
     assert "Sumida" in Path("memuse-pilot/README.md").read_text()
+
+
+def test_each_pool_keeps_its_size_after_a_capped_round_is_closed_early():
+    pool(400)
+    new("first", "--size", 80, "--per-person", 1, annotators="ann")
+    run_json("round", "push", "first", "--sheets")
+    fill("first/sheets/ann.xlsx", rows=15)
+    run_json("round", "close", "first", "--partial")
+    for name, start in (("second", 400), ("third", 800)):
+        pool(400, start=start)
+        new(name, "--size", 30, annotators="ann")
+        by_sheets(name)
+    totals = (1 / design()["inclusion"]).groupby(design()["round"]).sum()
+    assert totals.tolist() == pytest.approx([400] * 3, rel=0.15)
+
+
+def test_an_imported_split_keeps_training_rows_out_of_test():
+    table = pool().drop(columns=["user", "oracle"]).rename(columns={"truth": "ann"})
+    table.assign(split=["train", "validation", "test"] * 20).to_csv("labels.csv")
+    run_json("gold", "import", "labels.csv", "--raters", "ann", "-o", GOLD)
+    assert design()["split"].tolist() == ["dev", "dev", "test"] * 20

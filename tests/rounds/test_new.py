@@ -140,3 +140,21 @@ def test_one_id_for_two_texts_is_refused():
     write("helpful.toml", RUBRIC)
     write("pool.csv", "id,request,reply\n1,a,b\n2,a,c\n1,a,d\n")
     assert "pool.csv, row 4: item '1' has reply 'd' here" in refusal(*NEW)
+
+
+def test_with_no_ids_the_items_to_leave_out_are_known_by_their_text():
+    table = pool(20)[["request", "reply"]]
+    table.to_csv("pool.csv", index=False)
+    table[10:].to_csv("done.csv", index=False)
+    new("first", "--exclude", "done.csv")
+    replies = {row["slots"]["reply"] for row in records("first/items.jsonl")}
+    assert replies == set(table["reply"][:10])
+
+
+def test_a_pool_that_uses_ids_in_another_way_than_an_open_round_is_refused():
+    table = pool()
+    new("earlier", "--size", 5)
+    table.assign(request="Another.").to_csv("pool.csv")
+    assert "name other texts" in refusal(*NEW)
+    table.to_csv("pool.csv")
+    assert "the same texts under other ids" in refusal(*NEW, "--item", "id,system")

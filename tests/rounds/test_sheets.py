@@ -1,6 +1,7 @@
 """Rounds by spreadsheet, and what status and adjudication make of the labels."""
 
 import os
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -142,3 +143,16 @@ def test_a_tie_goes_to_someone_who_has_not_seen_the_item():
         assert openpyxl.load_workbook(sent[name]["at"])["Items"].max_column == 5
         fill(sent[name]["at"])
     assert run_json("round", "close", "first")["raters"]["adjudicated"]["labels"] == 6
+
+
+def test_a_copy_of_the_round_keeps_its_corrections():
+    ann, _ = out()
+    fill(ann, contrary)
+    run_json("round", "pull", "first")
+    fill(ann, truthful, save_as="fixed.xlsx")
+    assert run_json("round", "pull", "first", "fixed.xlsx")["changed"] == 6
+    shutil.copytree("first", "copy", copy_function=shutil.copy)
+    assert run_json("round", "pull", "copy")["changed"] == 0
+    fill("copy/sheets/ann.xlsx", lambda _: "skip", rows=1)
+    pulled = run_json("round", "pull", "copy")
+    assert (pulled["changed"], pulled["labelled"], pulled["skipped"]) == (1, 5, 1)

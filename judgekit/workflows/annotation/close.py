@@ -7,13 +7,14 @@ import pandas as pd
 
 from judgekit.errors import InputError
 from judgekit.formats.files import read_lines
-from judgekit.formats.folder import locked
+from judgekit.formats.folder import is_vacant, locked
 from judgekit.formats.gold_folder import Addition, Card
 from judgekit.rounds import accumulate
 from judgekit.rounds.frames import read_frame
 from judgekit.rounds.gold_set import GoldSet, Row
 from judgekit.rounds.labels import Labels
 from judgekit.rounds.store import Round, opened, stored
+from judgekit.rounds.weights import as_labelled
 from judgekit.workflows.annotation import exchange
 from judgekit.workflows.annotation.gold import describe
 from judgekit.workflows.annotation.people import ADJUDICATED
@@ -36,30 +37,58 @@ def close(
         haul = exchange.fetch(round_, offline=offline)
         labels = Labels(round_)
         _check_done(round_, labels, partial=partial)
-        round_.plan.gold = stored(gold, folder) if gold else round_.plan.gold
-        with locked(round_.gold):
-            gold_set, items = GoldSet(round_.gold), [round_.items[i] for i in labels.independent]
-            warnings = gold_set.check_fit(
-                round_.rubric, round_.plan.labelled_by, has_people=bool(items[0].person)
+        if gold:
+            round_.plan.gold = stored(gold, folder)
+        elif round_.plan.closed and is_vacant(round_.gold):
+            raise InputError(
+                "the gold set that this round was added to is gone",
+                "Say where it is now, or name a new one, with --gold",
+                where=round_.gold,
             )
-            for item in items:
-                gold_set.check_same(item.item, item.slots)
-            frame = _frame(round_, gold_set, warnings)
-            accumulate.add(gold_set, replace(_batch(round_, labels, frame), test_share=test_share))
+        with locked(round_.gold):
+            warnings = _add(round_, labels, GoldSet(round_.gold), test_share)
+        round_.plan.closed = True
         round_.save()
 
-    if lacking := len({t.item for t in round_.tasks if t.purpose == "label"}) - len(items):
-        warnings.append(
-            f"{plural(lacking, 'item')} got no label. The others of each stratum stand in for "
-            "them, which is fair unless they were passed over for being hard."
-        )
     found = describe(round_.gold)
     then = found.then
     if round_.plan.compared:
         baseline, candidate = round_.plan.compared
         then = command("gate", round_.gold, "--baseline", baseline, "--candidate", candidate)
+        then += ", with the same rules as before"
     warnings += [*troubles(round_, labels, haul), *found.warnings]
     return replace(found, warnings=warnings, then=then)
+
+
+def _add(round_: Round, labels: Labels, gold: GoldSet, test_share: float) -> list[str]:
+    """Returns the warnings."""
+    items = [round_.items[item] for item in labels.independent]
+    warnings = gold.check_fit(
+        round_.rubric, round_.plan.labelled_by, has_people=bool(items[0].person)
+    )
+    for item in items:
+        gold.check_same(item.item, item.slots)
+    drawn = {task.item for task in round_.tasks if task.purpose == "label"}
+    frame = as_labelled(_frame(round_, gold, warnings), drawn, labels.independent)
+    gold.check_ids(frame)
+    if repeats := accumulate.add(
+        gold, replace(_batch(round_, labels, frame), test_share=test_share)
+    ):
+        warnings.append(
+            f"In {plural(repeats, 'case')} an annotator labelled one item in two rounds. The gold "
+            "set has the label from the round that it took in later."
+        )
+    if lacking := len(drawn) - len(items):
+        warnings.append(
+            f"{plural(lacking, 'item')} got no label. The others of each stratum stand in for "
+            "them, which is fair unless they were passed over for being hard."
+        )
+    if labels.unsettled:
+        warnings.append(
+            f"{plural(len(labels.unsettled), 'disagreement')} left unsettled. Precision and recall "
+            "leave out those that are ties."
+        )
+    return warnings
 
 
 def _check_done(round_: Round, labels: Labels, *, partial: bool) -> None:
@@ -98,7 +127,7 @@ def _frame(round_: Round, gold: GoldSet, warnings: list[str]) -> pd.DataFrame:
             f"{folder}, which was never closed."
         )
         frame = frame[~held]
-    return frame[["stratum", "chance"]]
+    return frame.drop(columns="held_by")
 
 
 def _batch(round_: Round, labels: Labels, frame: pd.DataFrame) -> accumulate.Batch:

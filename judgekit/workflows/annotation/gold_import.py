@@ -18,6 +18,7 @@ from judgekit.formats.folder import is_vacant, locked
 from judgekit.formats.gold_folder import Addition, Card
 from judgekit.formats.rubric_file import locate, read_rubric
 from judgekit.formats.verdicts import holds_verdicts
+from judgekit.intake import sampling
 from judgekit.intake.load import Loaded
 from judgekit.rounds import accumulate
 from judgekit.rounds.gold_set import GoldSet, Row
@@ -28,6 +29,10 @@ from judgekit.workflows.annotation.verdicts import Verdicts
 from judgekit.workflows.inputs import Data, resolve
 from judgekit.workflows.options import Options, Settings
 from judgekit.workflows.outline import Outline
+
+_SIDES = {"test": "test"} | dict.fromkeys(("dev", "train", "training", "val", "validation"), "dev")
+#: A gold set's own columns, which its copy works out anew.
+_OF_GOLD = ("stratum", "inclusion", "split", "round", "settled_by")
 
 
 def import_gold(
@@ -60,13 +65,14 @@ def import_gold(
     has_text = any(sheet.has(column) for column in columns.values())
     pool = Pool(
         sheet=sheet,
+        columns=columns,
         slots=slot_texts(sheet, columns, loaded.kept) if has_text else {},
         person_column=loaded.person_column,
         people=_people(loaded),
         notes=[],
     )
-    frame, drawn = _frame(loaded, inputs.reading.stratum, is_weighted=_is_weighted(loaded))
-    items = pool.items(loaded.kept, without=_spent(loaded))
+    frame, drawn = _frame(pool, loaded, inputs.reading.stratum)
+    items = pool.items(loaded.kept, without=[*_spent(loaded), *_OF_GOLD * bool(inputs.card)])
     judged = [Verdicts.of(ratings, name, sheet.item_of) for name in ratings.having("judge")]
     batch = accumulate.Batch(
         added=Addition(
@@ -127,13 +133,12 @@ def _is_weighted(loaded: Loaded) -> bool:
     return "weight" in loaded.gold.design_columns and loaded.gold.design.weights is not None
 
 
-def _frame(loaded: Loaded, stratum: str | None, *, is_weighted: bool) -> tuple[pd.DataFrame, str]:
-    sheet, size = loaded.sheet, loaded.gold.design.size
-    frame = pd.DataFrame({"stratum": "all", "chance": loaded.kept}, index=sheet.items)
+def _frame(pool: Pool, loaded: Loaded, stratum: str | None) -> tuple[pd.DataFrame, str]:
+    everything, size = np.ones_like(loaded.kept), loaded.gold.design.size
+    frame = pool.frame(everything).assign(stratum="all", chance=loaded.kept)
     if stratum:
-        frame["stratum"] = sheet.attribute(stratum, "--stratum").values
-        frame = frame[frame["stratum"].fillna("") != ""]
-    if is_weighted and (weights := loaded.gold.design.weights) is not None:
+        frame["stratum"] = sampling.required(pool.sheet, stratum, "--stratum", everything)
+    if _is_weighted(loaded) and (weights := loaded.gold.design.weights) is not None:
         chances = min(weights.min(), 1) / weights
         return frame[frame["chance"]].assign(chance=chances), "with the table's own weights"
     frame["chance"] = frame.groupby("stratum")["chance"].transform("mean")
@@ -156,8 +161,8 @@ def _sides(loaded: Loaded) -> dict[str, str]:
         return {}
     found, sides = loaded.sheet.attribute("split", "the split"), dict[str, str]()
     for at, person in zip(np.flatnonzero(loaded.kept), loaded.people(), strict=True):
-        side = fold(found.values[at] or "")
-        if side in ("dev", "test") and sides.setdefault(person, side) != side:
+        side = _SIDES.get(fold(found.values[at] or ""))
+        if side and sides.setdefault(person, side) != side:
             raise InputError(
                 f"{quote(person)} has items in both dev and test",
                 "Keep each person on one side, or remove the column split",
@@ -171,7 +176,7 @@ def _spent(loaded: Loaded) -> list[str]:
     layouts = loaded.sheet.layouts
     own = [name for each in layouts if holds_verdicts(each.table) for name in each.table.columns]
     own += [name for each in layouts for name in (each.rater, each.label) if name]
-    return [*own, *loaded.gold.ratings.raters, "role", "stratum", "inclusion", "split", "round"]
+    return [*own, *loaded.gold.ratings.raters, "role"]
 
 
 def _rows(ratings: Ratings, role: str) -> list[Row]:

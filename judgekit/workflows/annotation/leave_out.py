@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from judgekit.data.arrays import Mask, Texts
+from judgekit.data.scale import fold
 from judgekit.errors import InputError, quote
+from judgekit.intake import words
 from judgekit.intake.reading import Reading
+from judgekit.rounds.frames import check_same_ids, read_frame, text_digest
 from judgekit.rounds.gold_set import GoldSet
 from judgekit.rounds.records import Item
 from judgekit.rounds.store import Round, stored
-from judgekit.workflows.annotation.pool import Pool, described
+from judgekit.workflows.annotation.pool import Pool, described, digests, slot_texts
 from judgekit.workflows.inputs import resolve
 from judgekit.workflows.telling.phrases import plural
 
@@ -42,11 +45,14 @@ def leave_out(
     labelled = ids.isin(gold.design)
     for at in np.flatnonzero(labelled).tolist():
         gold.check_same(ids[at], {slot: texts[at] for slot, texts in pool.slots.items()})
+    frame = pool.frame(np.ones(len(ids), dtype=bool))
+    gold.check_ids(frame)
     if labelled.any():
         notes.append(f"Left out {plural(labelled.sum(), 'item')} already in {gold.folder}.")
 
     held_by, after = np.full(len(ids), "", dtype=object), {}
     for other in _open_rounds(folder, gold):
+        check_same_ids(frame, read_frame(other.folder / "frame.csv"), other.folder)
         if (held := ids.isin(other.items) & ~labelled).any():
             held_by[held], after[other.id] = other.id, stored(other.folder, folder)
             notes.append(f"Left out {plural(held.sum(), 'item')} of the open round {other.name}.")
@@ -78,20 +84,31 @@ def _open_rounds(folder: Path, gold: GoldSet) -> Iterator[Round]:
 def _excluded(
     pool: Pool, checks: Sequence[Item], files: Sequence[str], raters: Sequence[str]
 ) -> Mask:
-    known = {tuple(check.slots.values()) for check in checks}
-    found = np.array([texts in known for texts in zip(*pool.slots.values(), strict=True)])
-    key = pool.sheet.layouts[0].key
+    known = [text_digest(check.slots[slot] for slot in sorted(check.slots)) for check in checks]
+    found = pd.Index(pool.digests).isin(known)
     for file in files:
-        table = resolve(file, (), Reading()).tables[0]
-        reading = Reading(item=key if all(map(table.find, key)) else ())
-        theirs = described([table], reading).items
-        if not (listed := pd.Index(pool.sheet.items).isin(theirs)).any():
-            raise InputError(
-                f"none of its ids (such as {quote(theirs[0])}) is that of an item in the pool",
-                "Use the same ids in both, or leave out --exclude",
-                where=table.path,
-            )
-        found |= listed
+        found |= _listed_in(file, pool)
     for name in raters:
-        found |= pool.sheet.attribute(name, "--raters").values.astype(bool)
+        cells = pool.sheet.attribute(name, "--raters").values
+        found |= [bool(cell) and fold(cell) not in words.MISSING for cell in cells]
     return found
+
+
+def _listed_in(file: str, pool: Pool) -> Mask:
+    """The items that a file names by id or, where rows have no ids, by their text."""
+    table, key = resolve(file, (), Reading()).tables[0], pool.sheet.layouts[0].key
+    columns = tuple(pool.columns.values())
+    sheet = described(
+        [table], Reading(item=key if all(map(table.find, key)) else (), slots=columns)
+    )
+    ours, theirs = pool.sheet.items, sheet.items
+    if not (key and sheet.layouts[0].key):
+        everything = np.ones(len(theirs), dtype=bool)
+        ours, theirs = pool.digests, digests(slot_texts(sheet, pool.columns, everything))
+    if not (listed := pd.Index(ours).isin(theirs)).any():
+        raise InputError(
+            f"none of its items (such as {quote(sheet.items[0])}) is in the pool",
+            "Use the same ids in both, or leave out --exclude",
+            where=table.path,
+        )
+    return listed

@@ -13,7 +13,9 @@ from judgekit.errors import InputError, listing
 from judgekit.formats import bundled
 from judgekit.formats.files import check_writable, read_text
 from judgekit.formats.folder import is_vacant, locked
+from judgekit.formats.read import read_pieces
 from judgekit.formats.rubric_file import locate, read_rubric
+from judgekit.formats.verdicts import turns_beside
 from judgekit.intake.reading import Reading
 from judgekit.report.blocks import Table, Title
 from judgekit.rounds.assign import assign
@@ -30,6 +32,9 @@ from judgekit.workflows.annotation.verdicts import find_verdicts
 from judgekit.workflows.inputs import resolve
 from judgekit.workflows.outline import Outline, command
 from judgekit.workflows.telling.phrases import percent
+
+#: The columns of a turns file that say nothing of the turn.
+_OF_TURNS = ("rubric", "format")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -70,6 +75,10 @@ def new_round(
 ) -> Outline:
     annotators = people.annotators(team.annotators)
     _check_vacant(folder)
+    if turns := _turns_of(items[0]):
+        named = items[0] in (*judges, *compared)
+        items, judges = [str(turns), *items[1:]], [*judges, *items[:1] * (not named)]
+        rubric = rubric or next(read_pieces(turns)).columns.get("rubric", [None])[0]
     source = _rubric_source(rubric, gold, items)
     question = read_rubric(source)
     gold_set = GoldSet(gold or folder.parent / f"{locate(source).stem}-gold")
@@ -80,6 +89,9 @@ def new_round(
     inputs = resolve(items, (), Reading(item=item, cluster=cluster, slots=others))
     pool = Pool.of(inputs, columns, find_people=gold_set.has_people or not gold_set.card)
     warnings = gold_set.check_fit(question, team.labelled_by, has_people=pool.people is not None)
+    warnings += [
+        f"{columns[slot]} is empty for every item." for slot in columns if not any(pool.slots[slot])
+    ]
     checks = read_checks(team.checks, question, columns) if team.checks else []
     left = leave_out(pool, folder, gold_set, checks=checks, exclude=exclude, raters=raters)
     found = [
@@ -109,7 +121,7 @@ def new_round(
         annotators=annotators,
     )
     round_ = Round(folder, plan, [], [])
-    drawn = pool.items(sample.drawn, without=[judge.name for judge in found])
+    drawn = pool.items(sample.drawn, without=[*(j.name for j in found), *_OF_TURNS * bool(turns)])
     checks = _share_out(round_, drawn, sample.strata, checks, team)
     judged = pool.sheet.items[sample.drawn | (left.inside & ~left.available)]
     with locked(folder):
@@ -132,6 +144,12 @@ def _check_vacant(folder: Path) -> None:
             "this already exists", "Name a new folder for the round, before the items", where=folder
         )
     check_writable(folder / "round.toml")
+
+
+def _turns_of(source: str) -> Path | None:
+    """The verdicts of `detect` stand for the turns beside them, stratified by verdict."""
+    turns = turns_beside(Path(source)) if Path(source).is_file() else None
+    return turns if turns and turns.is_file() else None
 
 
 def _rubric_source(rubric: str | None, gold: Path | None, items: Sequence[str]) -> str:

@@ -3,17 +3,20 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from judgekit.data.arrays import Mask, Texts
 from judgekit.data.rubric import Rubric
 from judgekit.errors import InputError, choose_from, quote
-from judgekit.formats.table import Table, plain
-from judgekit.intake import sampling
+from judgekit.formats.table import Table, plain, texts
+from judgekit.intake import sampling, selection
 from judgekit.intake.layout import find_layouts
 from judgekit.intake.reading import Reading
 from judgekit.intake.sheet import Sheet
+from judgekit.rounds.frames import text_digest
 from judgekit.rounds.records import Item
 from judgekit.workflows.inputs import Inputs
 
@@ -23,6 +26,8 @@ class Pool:
     """Every array has an entry for each of the sheet's items."""
 
     sheet: Sheet
+    #: Each slot's column, and its texts.
+    columns: Mapping[str, str]
     slots: Mapping[str, Texts]
     #: The column that says whose item each is, and its values.
     person_column: str | None
@@ -47,7 +52,25 @@ class Pool:
             person, people = found[0], np.where(found[1].astype(bool), found[1], sheet.items)
             notes.append(f"Inferred --cluster {person}.")
         slots = slot_texts(sheet, columns, everything)
-        return Pool(sheet=sheet, slots=slots, person_column=person, people=people, notes=notes)
+        return Pool(
+            sheet=sheet,
+            columns=columns,
+            slots=slots,
+            person_column=person,
+            people=people,
+            notes=notes,
+        )
+
+    @cached_property
+    def digests(self) -> Texts:
+        return digests(self.slots)
+
+    def frame(self, chosen: Mask) -> pd.DataFrame:
+        """The chosen items, with their person, session and text's digest where those are known."""
+        known = {"person": self.people, "session": selection.sessions(self.sheet)}
+        known["text"] = self.digests if self.slots else None
+        columns = {name: values for name, values in known.items() if values is not None}
+        return pd.DataFrame(columns, index=self.sheet.items)[chosen]
 
     def items(self, chosen: Mask, *, without: Collection[str] = ()) -> list[Item]:
         """The chosen items, with each column that has one value for an item."""
@@ -64,11 +87,15 @@ class Pool:
             Item(
                 item=self.sheet.items[at],
                 person="" if self.people is None else self.people[at],
-                slots={slot: texts[at] or "" for slot, texts in self.slots.items()},
-                columns={name: texts[at] for name, texts in columns.items() if texts[at]},
+                slots={slot: cells[at] or "" for slot, cells in self.slots.items()},
+                columns={name: cells[at] for name, cells in columns.items() if cells[at]},
             )
             for at in np.flatnonzero(chosen)
         ]
+
+
+def digests(slots: Mapping[str, Texts]) -> Texts:
+    return texts(map(text_digest, zip(*(slots[slot] for slot in sorted(slots)), strict=True)))
 
 
 def described(tables: Sequence[Table], reading: Reading) -> Sheet:

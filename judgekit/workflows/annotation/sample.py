@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from judgekit.data.arrays import Ints, Mask, Texts
+from judgekit.data.design import purpose
 from judgekit.data.scale import Scale
 from judgekit.errors import InputError, listing
 from judgekit.formats.table import texts
@@ -60,7 +61,7 @@ def choose(
     items, cap = pool.sheet.items, sampling.per_person
     if cap and pool.people is None:
         raise InputError("--per-person needs to know whose each item is", "Pass --cluster COLUMN")
-    layers = [Layer(name, _column(pool, name)) for name in sampling.stratum]
+    layers = [Layer(name, _column(pool, name)) for name in sampling.stratum or _purposive(pool)]
     layers += [by_verdict(judge, items, scale, by_score=True) for judge in judges]
     disputed = None
     if compared:
@@ -87,6 +88,8 @@ def choose(
         warnings.append(
             f"{asked:,} items were asked for, and only {counts.sum():,} could be drawn."
         )
+    for name in strata.names[(counts == 0) & (room > 0)]:
+        warnings.append(f"No item of {name} is checked, so no figure will speak for that stratum.")
     if disputed is not None and not (disputed & available).any():
         warnings.append("The two judges disagree on no item that is left to draw.")
     how = f"stratified by {listing(layer.name for layer in layers)}" if layers else "at random"
@@ -94,15 +97,19 @@ def choose(
         how = f"mostly where {compared[0].name} and {compared[1].name} disagree"
     limit = f", at most {cap:,} a person" if cap else ""
     return Sample(
-        frame=pd.DataFrame(
-            {"stratum": strata.names[strata.codes], "chance": chance}, index=items[inside]
-        ),
+        frame=pool.frame(inside).assign(stratum=strata.names[strata.codes], chance=chance),
         drawn=drawn,
         strata=strata.codes[chosen],
         described=f"{plural(int(chosen.sum()), 'item')} of {len(free):,}, {how}{limit} "
         f"(seed {sampling.seed})",
         warnings=warnings,
     )
+
+
+def _purposive(pool: Pool) -> list[str]:
+    """Items that were gathered on purpose must keep a stratum of their own."""
+    found = set(_column(pool, "stratum")) if pool.sheet.has("stratum") else set()
+    return ["stratum"] * any(map(purpose, found))
 
 
 def _column(pool: Pool, name: str) -> Texts:

@@ -6,7 +6,6 @@ from typing import Any
 
 from judgekit.errors import InputError, listing, quote
 from judgekit.report.blocks import Block, Note, Table, Title
-from judgekit.rounds.gold_set import GoldSet
 from judgekit.rounds.labels import Haul, Labels
 from judgekit.rounds.store import Round, opened
 from judgekit.workflows.annotation.exchange import fetch, is_pushed
@@ -35,7 +34,7 @@ def pull(folder: Path, files: Sequence[Path] = (), *, accept_flagged: bool = Fal
             round_.save()
     labels = Labels(round_)
     new = len(labels.counted.keys() - before.keys())
-    changed = sum(labels.counted[task].label != label for task, label in before.items())
+    changed = len(before.items() - {(task, a.label) for task, a in labels.counted.items()})
     summary = f"{plural(new, 'new label')}, {changed:,} changed. {_standing(labels)}"
     return Outline(
         facts=_facts(round_, labels, haul) | {"new": new, "changed": changed},
@@ -80,7 +79,8 @@ def troubles(round_: Round, labels: Labels, haul: Haul) -> list[str]:
         flags = [f"{quote(labels.tasks[a.task].item)}, {labels.flag(a)}" for a in labels.flagged]
         found.append(
             f"Flagged {plural(len(flags), 'label')}, kept and not counted: {_some(flags)}. "
-            "To count them, pull with --accept-flagged."
+            "To count them, pull with --accept-flagged. To have a task done again, delete its "
+            "label in Label Studio."
         )
     if source := round_.changed_rubric():
         found.append(f"{source} has changed since the round was drawn. The round keeps its copy.")
@@ -150,11 +150,14 @@ def _agreement_note(round_: Round, labels: Labels, found: Mapping[str, Any]) -> 
 def _next_step(round_: Round, labels: Labels) -> str:
     if not (is_pushed(round_) or labels.counted):
         return command("round", "push", round_.folder)
-    if any(task.purpose != "check" for task in labels.waiting):
+    waiting = {task.id for task in labels.waiting if task.purpose != "check"}
+    if waiting and waiting <= {answer.task for answer in labels.flagged}:
+        return "accept the flagged labels, or have those tasks done again"
+    if waiting:
         return f"wait for the rest, and run {command('round', 'status', round_.folder)}"
     if labels.unsettled:
         return command("round", "adjudicate", round_.folder, "--to", "NAME")
     closing = command("round", "close", round_.folder)
-    if GoldSet(round_.gold).holds(round_.id):
+    if round_.plan.closed:
         return f"it is closed; {closing} would bring any later labels into {round_.gold}"
     return closing

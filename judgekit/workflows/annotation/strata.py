@@ -101,12 +101,14 @@ class Strata:
                     f"--take names {quote(key)}, which is no stratum",
                     f"The strata are: {listing(self.names, between='; ')}",
                 )
-            size = min(size, room[matches].sum())
-            counts[matches] = allocate(room[matches], np.ones(matches.sum()), size)
+            if size := min(size, room[matches].sum()):
+                counts[matches] = allocate(room[matches], np.ones(matches.sum()), size)
             named += matches
         for name in self.names[(named != 1) & (room > 0)][:1]:
             raise InputError(
                 f"--take must name the stratum {quote(name)} once",
-                "Give it a number: a stratum with no labels could not be spoken for",
+                "Give it a number, or 0 to leave it unchecked",
             )
+        if not counts.any():
+            raise InputError("--take asks for no item that is left to draw", "Raise its numbers")
         return counts

@@ -28,9 +28,12 @@ class Verdicts:
     @staticmethod
     def of(ratings: Ratings, name: str, tables: Iterable[Table] = ()) -> "Verdicts":
         """A rater's labels. ``tables`` may hold the verdict file that they were read from."""
-        rater, model = ratings.raters[name], ""
+        rater, model, types = ratings.raters[name], "", {}
         for table in (t for t in tables if t.path.stem == name and holds_verdicts(t)):
             model = table.columns.get("model", [""])[0]
+            types = dict(
+                zip(*(table.columns.get(key, ()) for key in ("item", "type")), strict=False)
+            )
         fingerprint = rater.fingerprints[0] if len(rater.fingerprints) == 1 else ""
         scores = [math.nan] * len(rater.items) if rater.scores is None else rater.scores.tolist()
         found = (
@@ -42,6 +45,7 @@ class Verdicts:
                 re.sub(r"\W", "", fingerprint),
                 model,
                 None,
+                type=types.get(item) or None,
             )
             for item, code, score in zip(
                 ratings.items[rater.items], rater.codes.tolist(), scores, strict=True
