@@ -1,10 +1,11 @@
 """``estimate``: a judge's rate or mean, corrected by the labels that people gave a sample."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Unpack
 
 from judgekit.workflows.estimating.census import take_census
-from judgekit.workflows.estimating.figures import compare, measure
+from judgekit.workflows.estimating.figures import DRAWS, compare, measure
 from judgekit.workflows.estimating.result import Estimates
 from judgekit.workflows.estimating.sources import load_pool
 from judgekit.workflows.inputs import Data, JudgeSource
@@ -38,12 +39,13 @@ def estimate(
         raise TypeError(f"unexpected keyword argument {name!r}")
     settings = Settings.of(options)
     census = take_census(*load_pool(data, judge, settings.reading))
-    groups = [measure(part, settings.precision) for part in census.parts]
+    precision = replace(settings.precision, draws=DRAWS)
+    groups = [measure(part, precision) for part in census.parts]
     return Estimates(
         census=census,
         by=settings.reading.by,
         groups=groups,
-        comparisons=compare(groups, settings.precision),
-        precision=settings.precision,
+        comparisons=compare(groups, precision),
+        precision=precision,
         max_failed=settings.criteria.max_failed,
     )

@@ -13,20 +13,24 @@ from judgekit.data.arrays import Floats, Ints, sum_by
 #: Each class gets this much of an imaginary label at either end of the scale.
 PRIOR = {"rate": 0.5, "grades": 0.5, "continuous": 0.1}
 _VALUE_BANDS = 24
+_MOST_NUMBERS = 2_000_000
 
 
 def draw(
     model: Model, precision: Precision, *, clustered: bool, new_pool: bool
 ) -> tuple[Floats, Floats]:
-    """The draws with any class that has no label at its lowest, and with it at its highest."""
+    """The draws for the lower bound and for the upper. A class with no label is at that end."""
     pool, rng = model.pool, np.random.default_rng(precision.seed)
-    tail, count = (1 - precision.confidence) / 2, precision.draws
+    tail = (1 - precision.confidence) / 2
     counts_as = np.ones(len(model.shares))
     for code in np.flatnonzero(model.known) if clustered else ():
         weights = model.weights * (model.classes == code)
         counts_as[code] = worth(pool, weights, model.residuals, tail)
-    means = _class_means(model, counts_as, rng, count, clustered=clustered, new_pool=new_pool)
+    below, above = _class_means(
+        model, counts_as, rng, precision.draws, clustered=clustered, new_pool=new_pool
+    )
 
+    count = len(below)
     shares, noise = np.tile(model.shares, (count, 1)), np.zeros(count)
     if new_pool and (np.count_nonzero(model.shares) > 1 or model.trend.any()):
         size = kish(pool.mass)
@@ -36,20 +40,22 @@ def draw(
         shares /= shares.sum(axis=1, keepdims=True)
         variance = np.average(model.trend**2, weights=pool.mass) / size
         noise = rng.normal(0, np.sqrt(variance), count)
-    spoken = (shares[:, model.known] * means).sum(axis=1) + noise
-    unspoken = shares[:, ~model.known].sum(axis=1)
-    return spoken + unspoken * pool.span[0], spoken + unspoken * pool.span[1]
+    spoken, unspoken = shares[:, model.known], shares[:, ~model.known].sum(axis=1)
+    return (
+        (spoken * below).sum(axis=1) + unspoken * pool.span[0] + noise,
+        (spoken * above).sum(axis=1) + unspoken * pool.span[1] + noise,
+    )
 
 
 def _class_means(
     model: Model,
     counts_as: Floats,
     rng: np.random.Generator,
-    count: int,
+    wanted: int,
     *,
     clustered: bool,
     new_pool: bool,
-) -> Floats:
+) -> tuple[Floats, Floats]:
     """A Bayesian bootstrap. With equal weights, a rate is drawn from Beta(x + ½, n - x + ½)."""
     pool, labelled = model.pool, model.pool.labelled
     classes, weights = model.classes[labelled], pool.weights[labelled] / pool.weights.sum()
@@ -59,6 +65,7 @@ def _class_means(
     cells, cell_class, values = _cells(
         strata, classes, weights, (pool.labels - model.trend)[labelled]
     )
+    count = min(wanted, max(_MOST_NUMBERS // len(values), 1000))
     shape, sizes = cells.count * counts_as[cell_class], np.bincount(strata)
     if len(sizes) > 1:  # A Dirichlet of n - 2 has the variance of a mean of n.
         shape *= (1 - 2 / sizes)[cells.stratum]
@@ -75,8 +82,16 @@ def _class_means(
     unit = (cells.square @ member) / (cells.total @ member) / counts_as[model.known]
     low, high = unit * rng.standard_gamma(PRIOR[pool.form], (2, count, len(unit)))
     sums = (real * values) @ member + low * pool.span[0] + high * pool.span[1]
-    means: Floats = sums / np.maximum(real @ member + low + high, 1e-300)
-    return means
+    mass = np.maximum(real @ member + low + high, 1e-300)
+    bounds, shares = [], model.shares[model.known]
+    for end in pool.span:
+        # Where the commoner verdict never proved wrong, Jeffreys' bound is too near: a whole
+        # imaginary miss makes it Clopper and Pearson's.
+        blind = (np.abs(values - end) < 1) @ member == 0
+        blind &= (pool.form == "rate") & (shares > 0.5) & (shares < 1)
+        more = unit * blind * rng.standard_gamma(0.5, (count, 1)) if blind.any() else 0
+        bounds.append((sums + more * end) / (mass + more))
+    return bounds[0], bounds[1]
 
 
 def _cells(

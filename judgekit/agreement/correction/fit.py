@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, logit
 
 from judgekit.agreement.cells import quantile
 from judgekit.agreement.correction.draws import draw
@@ -12,6 +11,8 @@ from judgekit.agreement.correction.pool import Pool
 from judgekit.agreement.correction.spread import Spread, over_clusters, over_items
 from judgekit.agreement.estimate import Estimate
 from judgekit.agreement.precision import Precision
+
+_ALIKE = 0.1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,6 +47,19 @@ def estimate_of(pool: Pool, precision: Precision) -> Estimate:
     return together([each.estimate for each in fit(pool, precision)])
 
 
+def no_wider(corrected: Estimate, human: Estimate) -> Estimate:
+    """Where a judge adds nothing the two intervals all but coincide, and the narrower serves."""
+    if corrected.corpus and human.corpus:
+        corrected = replace(corrected, corpus=no_wider(corrected.corpus, human.corpus))
+    value, low, high = corrected.value, corrected.low, corrected.high
+    if value is None or low is None or high is None or human.low is None or human.high is None:
+        return corrected
+    alike = max(abs(low - human.low), abs(high - human.high)) < _ALIKE * (high - low)
+    if alike and human.high - human.low < high - low:
+        return replace(corrected, low=min(human.low, value), high=max(human.high, value))
+    return corrected
+
+
 def _fit(model: Model, precision: Precision, *, clustered: bool, new_pool: bool) -> Fit:
     pool, tail = model.pool, (1 - precision.confidence) / 2
     bounds = (-np.inf, np.inf) if pool.form == "continuous" else pool.span
@@ -64,6 +78,8 @@ def _fit(model: Model, precision: Precision, *, clustered: bool, new_pool: bool)
     if pool.form != "rate":
         ends += [value - half, value + half]
     elif clustered and 0 < value < 1:
-        ends += list(expit(logit(value) + np.array([-half, half]) / (value * (1 - value))))
+        step = half / (2 * np.sqrt(value * (1 - value)))  # On the arcsine scale, for the skew.
+        angles = np.arcsin(np.sqrt(value)) + np.array([-step, step])
+        ends += list(np.sin(angles.clip(0, np.pi / 2)) ** 2)
     low, high = np.clip([min(ends), max(ends)], *bounds)
     return Fit(model, Estimate(value, float(low), float(high)), spread)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from judgekit.agreement.correction.contrast import difference
-from judgekit.agreement.correction.fit import estimate_of, fit, together
+from judgekit.agreement.correction.fit import estimate_of, fit, no_wider, together
 from judgekit.agreement.correction.pool import Pool
 from judgekit.agreement.correction.selection import Selection, examine
 from judgekit.agreement.estimate import Estimate, undefined
@@ -17,6 +17,8 @@ from judgekit.agreement.precision import HIGHEST_CONFIDENCE, Precision
 from judgekit.workflows.estimating.census import Part
 
 MOST_COMPARED = 20
+#: Widths are compared, so they need more draws than usual.
+DRAWS = 16_000
 
 _NO_VERDICTS = undefined("the judge gave no verdict")
 _NO_LABELS = undefined("no item has a reference label")
@@ -73,6 +75,7 @@ def measure(part: Part, precision: Precision) -> Group:
             bounds = found.low, found.high
         return replace(group, human=_AVOIDED, corrected=_AVOIDED, corrected_bounds=bounds)
     human = estimate_of(pool.by_humans(), precision)
+    corrected = no_wider(corrected, human)
     worth = _worth(pool, human.corpus or human, corrected.corpus or corrected, precision)
     return replace(group, human=human, corrected=corrected, labels_worth=worth)
 

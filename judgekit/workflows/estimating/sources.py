@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from judgekit.data.ratings import Ratings
 from judgekit.errors import InputError, listing
 from judgekit.formats.read import read
 from judgekit.formats.verdicts import holds_verdicts, turns_beside
@@ -14,6 +15,8 @@ from judgekit.intake.reading import Reading
 from judgekit.rounds.frames import read_frame
 from judgekit.workflows.inputs import Data, Inputs, JudgeSource, resolve
 from judgekit.workflows.options import names_in, several
+
+_FULL = 0.9
 
 
 def load_pool(
@@ -34,6 +37,8 @@ def load_pool(
     _add_turns(inputs)
     loaded = inputs.load()
     _check_one_judge(list(loaded.gold.ratings.having("judge")), asked=len(runs))
+    if _pass_over_full_columns(inputs, loaded.gold.ratings):
+        loaded = inputs.load()
     ratings = loaded.gold.ratings
     has_more = (ratings.rated_by("judge") & ~ratings.rated_by("reference", "adjudicated")).any()
     if has_more and _add_frames(inputs, loaded):
@@ -51,6 +56,29 @@ def _runs(inputs: Inputs, source: JudgeSource) -> Sequence[JudgeSource]:
     return [name for name in columns if names.run_stem(name) == source.casefold()] or names_in(
         source
     )
+
+
+def _pass_over_full_columns(inputs: Inputs, ratings: Ratings) -> bool:
+    """Beside raters who labelled a sample, a column that is filled throughout is not a person."""
+    raters = ratings.having("reference")
+    full = [
+        name
+        for name, rater in raters.items()
+        if len(rater.items) > _FULL * len(ratings.items) and not names.suggests_person(name)
+    ]
+    rest = tuple(name for name in raters if name not in full)
+    sizes = [len(raters[name].items) for name in rest]
+    if inputs.reading.raters or not (full and rest) or 2 * max(sizes) > len(ratings.items):
+        return False
+    if not (inputs.named or inputs.verdicts or inputs.recorded):
+        inputs.named = list(ratings.having("judge"))
+    settled = next(iter(ratings.having("adjudicated")), None)
+    inputs.reading = replace(inputs.reading, raters=rest, adjudicated=settled)
+    inputs.notes.append(
+        f"Inferred --raters {listing(rest, between=',')}. Not read as people's labels, as nearly "
+        f"every item has one: {listing(full)}."
+    )
+    return True
 
 
 def _add_turns(inputs: Inputs) -> None:
@@ -74,10 +102,10 @@ def _add_frames(inputs: Inputs, loaded: Loaded) -> bool:
     folder: Path = next(t.path.parent for t in inputs.tables if t.path.name == "design.csv")
     present, before = set(loaded.sheet.items), len(inputs.tables)
     for added in inputs.card.rounds:
-        if (path := folder / "frames" / f"{added.name}.csv").is_file():
-            if not present.issuperset(items := read_frame(path).index):
-                listed = read(items.to_frame(index=False))
-                inputs.tables.append(replace(listed, path=path, holds_labels=False))
+        path = folder / "frames" / f"{added.name}.csv"
+        if path.is_file() and not present.issuperset(items := read_frame(path).index):
+            listed = read(items.to_frame(index=False))
+            inputs.tables.append(replace(listed, path=path, holds_labels=False))
     return len(inputs.tables) > before
 
 
