@@ -23,7 +23,7 @@ _DRAWS = 1000
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Ends:
-    """An end lies at the truth + offset + slope * the sample's error + scatter * normal noise."""
+    """An end lies at the truth + offset + slope * the sample's error + scatter * noise."""
 
     sizes: Floats
     #: By size, by end, and then those three. Offset and scatter are times the root of the size.
@@ -51,11 +51,14 @@ class Ends:
     def at(
         self, size: Floats, error: Floats | float = 0, noise: Floats | float = 0
     ) -> list[Floats]:
-        """How far the low and the high end lie from the truth."""
+        """How far the low and the high end lie from the truth, with items worth ``size``.
+
+        The ``noise`` is a standard normal one over the root of the number of items.
+        """
         size, ends = np.maximum(size, 1e-6), []
         for end in self.table.transpose(1, 2, 0):
             offset, slope, scatter = (np.interp(np.log(size), np.log(self.sizes), x) for x in end)
-            ends.append(slope * error + (offset + scatter * noise) / np.sqrt(size))
+            ends.append(offset / np.sqrt(size) + slope * error + scatter * noise)
         return ends
 
 

@@ -66,7 +66,8 @@ class Forecast:
             error = luck * math.sqrt(self._variance * size / question.looks) / total
             error += person * math.sqrt(self._between(total, people)) * fresh
             counted = total * np.resize(self._worth(total, people, wary=True), _STUDIES)
-            low, high = (question.truth + x for x in self._ends.at(counted, error, noise * fresh))
+            ends = self._ends.at(counted, error, noise * fresh / math.sqrt(total))
+            low, high = (question.truth + end for end in ends)
             if question.least < question.truth < question.most:
                 shown |= (question.least < low) & (high < question.most)
             else:

@@ -68,7 +68,7 @@ class Guesses:
             )
         return np.stack([np.where(np.eye(2)[new], judge - moved, moved) for new in (0, 1)], axis=-1)
 
-    def panel(self, table: Floats, humans: int) -> Panel:
+    def panel(self, table: Floats, humans: int, *, pooled: bool) -> Panel:
         """An item for each pattern, weighted by its share. The table is of any one human.
 
         Each of several gives an item's true label or else one at random, so that their kappa with
@@ -88,4 +88,6 @@ class Guesses:
         labels, shares = labels[shares > _ROUNDING], shares[shares > _ROUNDING]
         items = np.arange(len(labels))
         raters = [Labels(items, codes) for codes in labels.T]
+        if pooled:
+            raters[:humans] = [Labels.pool(raters[:humans])]
         return Panel.of(raters, np.arange(2.0), Design(len(items), weights=shares))

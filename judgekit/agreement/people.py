@@ -9,6 +9,9 @@ from judgekit.data.arrays import Floats, sum_by
 from judgekit.data.design import Design
 
 _FEW = 15
+#: A guess at `People.correlation`, for where there are too few people to measure it.
+USUAL_CORRELATION = 0.05
+_FEWEST_TO_MEASURE = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +42,8 @@ class People:
         excess = (found.effect - 1) * (shares**2 @ pull**2) / (shares @ pull**2 or 1)
         # The chance that two items are of one person.
         together = max((1 / found.people - 1 / design.size) / (1 - 1 / design.size), 1e-9)
-        correlation = float(np.clip(excess / together, 0, 1))
+        least = USUAL_CORRELATION if count < _FEWEST_TO_MEASURE else 0
+        correlation = float(np.clip(excess / together, least, 1))
         return People(count, correlation, min(1 / (together * count), 1))
 
     def effective(self, items: float) -> float:

@@ -101,6 +101,19 @@ class Curve:
     points: Sequence[tuple[float, Mark]]
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Lines:
+    """One or two series over evenly spaced steps, against a level that they are to reach."""
+
+    title: str
+    x_axis: str
+    y_axis: str
+    steps: Sequence[str]
+    series: Mapping[str, Sequence[float]]
+    target: float
+    percent: bool = False
+
+
 @dataclass(frozen=True, slots=True)
 class Case:
     item: str
@@ -126,4 +139,6 @@ class Section:
     depth: Literal["first_screen", "page", "folded"] = "page"
 
 
-Block: TypeAlias = Title | Verdict | Note | Table | Grid | IntervalPlot | Curve | Cases | Section
+Block: TypeAlias = (
+    Title | Verdict | Note | Table | Grid | IntervalPlot | Curve | Lines | Cases | Section
+)
