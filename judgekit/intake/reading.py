@@ -28,6 +28,7 @@ class Reading:
     off_scale: Literal["fail", "clip"] = "fail"
     cluster: str | None = None
     stratum: str | None = None
+    apart: tuple[str, ...] = ()
     weight: str | None = None
     by: str | None = None
     split: Literal["all", "dev", "test"] = "all"

@@ -51,6 +51,8 @@ def infer_scale(reference: Seen, judges: Seen, reading: Reading) -> Scale:
         seen = _joined(reference, judges)
     elif set(seen.counts) in ({"0"}, {"1"}) and not words.polarity(judges.counts or ["0"]):
         seen = _joined(reference, judges) if all(map(_is_whole, judges.counts)) else seen
+    elif reading.whole_pool and not words.polarity(seen.counts):
+        seen = _joined(reference, _further_grades(reference, judges))
     if not reference.counts:  # Judges alone: a known pair is the scale, whatever else they said.
         paired = Counter(
             {w: n for w, n in seen.counts.items() if number(w) is not None or words.polarity([w])}
@@ -72,6 +74,18 @@ def _joined(a: Seen, b: Seen) -> Seen:
         {**b.spelling, **a.spelling},
         lambda word: (a if word in a.counts else b).where(word),
     )
+
+
+def _further_grades(reference: Seen, judges: Seen) -> Seen:
+    """The judge's usual grades next to the reference's, which a small sample may happen to lack."""
+    found: Counter[str] = Counter()
+    if all(map(_is_whole, reference.counts)):
+        for end, step in ((min, -1), (max, 1)):
+            grade = end(map(float, reference.counts)) + step
+            while judges.counts[spell(grade)] > judges.counts.total() / 200:
+                found[spell(grade)] = judges.counts[spell(grade)]
+                grade += step
+    return Seen(found, judges.spelling, judges.where)
 
 
 def _is_whole(word: str) -> bool:

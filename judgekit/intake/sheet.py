@@ -1,12 +1,13 @@
 """Several tables joined on item."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from judgekit.data.arrays import Ints, Texts
+from judgekit.data.arrays import Ints, Mask, Texts
 from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats.table import Table
 from judgekit.intake.layout import Layout, stripped
@@ -41,6 +42,13 @@ class Sheet:
             layout.table: part
             for layout, part in zip(layouts, np.split(position, ends[:-1]), strict=True)
         }
+
+    def take(self, keep: Mask) -> "Sheet":
+        """The sheet as if the other items' rows named no item."""
+        taken, position = copy(self), np.r_[np.where(keep, np.cumsum(keep) - 1, -1), -1]
+        taken.items = self.items[keep]
+        taken.item_of = {table: position[items] for table, items in self.item_of.items()}
+        return taken
 
     def column_names(self) -> Iterator[str]:
         yield from dict.fromkeys(name for table in self.item_of for name in table.columns)

@@ -170,6 +170,16 @@ def test_an_item_counts_as_its_settled_label_or_else_its_labels_mean():
     assert found["human"]["value"] == found["corrected"]["value"] == 2.5 / 4
 
 
+def test_a_grade_that_the_labelled_sample_lacks_is_still_a_verdict():
+    found = only(table(gpt="12345" * 4, human="22345" + "-" * 15), judge="gpt", raters="human")
+    assert (found["judged"], found["judge"]["value"]) == (20, 3)
+
+
+def test_a_scale_of_one_value_gives_no_interval():
+    found = only(table(gpt="3333", human="33--"), judge="gpt", raters="human", scale="interval")
+    assert (found["corrected"]["value"], found["corrected"]["low"]) == (3, None)
+
+
 def test_labels_from_one_person_give_no_interval():
     data = sampled().assign(user=lambda rows: rows["item"] // 200)
     found = only(data, judge="gpt", raters="human", cluster="user")["corrected"]

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -74,3 +75,28 @@ def test_every_way_of_giving_the_pool_gives_the_same_answer():
     test = run_json("estimate", "helpful-gold", *ways[2], "--split", "test")
     split = pd.read_csv("helpful-gold/design.csv")["split"]
     assert (test["items"], test["labelled"]) == (600, (split == "test").sum())
+
+
+def test_items_gathered_on_purpose_never_enter_the_rate():
+    pool = annotating.pool(400)
+    pool["stratum"] = np.where(
+        (pool["truth"] == "yes") & (np.arange(400) < 200), "enriched", "usual"
+    )
+    pool.drop(columns="truth").to_csv("pool.csv")
+    annotating.new("first", "--size", "60")
+    annotating.by_sheets("first")
+    usual = pool[pool["stratum"] == "usual"]
+    checked = usual[usual.index.isin(annotating.drawn("first"))]
+    table = pool.assign(
+        human=checked["truth"].reindex(pool.index).fillna(pool["truth"].drop(usual.index))
+    )
+    table[["oracle", "human", "stratum"]].to_csv("plain.csv")
+    for way in (
+        ("helpful-gold", "pool.csv", "--judge", "oracle"),
+        ("helpful-gold", "--judge", verdicts("all.jsonl", pool)),
+        ("plain.csv", "--judge", "oracle"),
+    ):
+        [found] = run_json("estimate", *way)["estimates"]
+        assert (found["items"], found["labelled"]) == (len(usual), len(checked))
+        assert found["human"]["value"] == pytest.approx((checked["truth"] == "yes").mean())
+        assert found["judge"]["value"] == pytest.approx((usual["oracle"] == "yes").mean())

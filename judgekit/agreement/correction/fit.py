@@ -68,7 +68,7 @@ def _fit(model: Model, precision: Precision, *, clustered: bool, new_pool: bool)
     if clustered and spread.freedom < 1e-9:
         reason = "an interval needs labelled items from two or more clusters"
         return Fit(model, Estimate(value, reason=reason), spread)
-    if pool.form == "continuous" and np.ptp(pool.labels[pool.labelled]) == 0:
+    if np.ptp(pool.labels[pool.labelled] if pool.form == "continuous" else pool.span) == 0:
         return Fit(model, Estimate(value, reason="an interval needs values that differ"), spread)
 
     lowest, highest = draw(model, precision, clustered=clustered, new_pool=new_pool)

@@ -70,11 +70,12 @@ def take_census(inputs: Inputs, loaded: Loaded) -> Census:
     )
     kept, warnings = np.ones(pool.size, dtype=bool), []
     if labelled.any() and not ratings.rated_by("judge")[~labelled].any():
+        if not labelled.all() or reading.weight or (design.drawn_from or 0) > pool.size:
+            warnings.append(
+                "The judge has verdicts only on labelled items, so it adds nothing to the labels. "
+                "Pass its verdicts on the whole pool as --judge FILE."
+            )
         kept, pool = labelled, replace(pool, mass=pool.weights)
-        warnings.append(
-            "The judge has verdicts only on labelled items, so it adds nothing to the labels. "
-            "Pass its verdicts on the whole pool as --judge FILE."
-        )
     elif design.drawn_from and abs(design.drawn_from / pool.size - 1) > _SAME_SIZE:
         warnings.append(
             f"The labels were drawn from {design.drawn_from:,.0f} items, and there are "

@@ -38,9 +38,9 @@ def doubts(told: Telling, exceeded: float | None) -> list[str]:
     )
     where(
         lambda g: (c := g.part.pool.clusters) is not None and (c < 0).any(),
-        f"only some items are known to belong to one of the {clusters}, so the intervals for new "
-        f"{clusters} rest on the labelled items and may be wider than they need be. Add a file "
-        "that says whose each item is.",
+        f"some unlabelled items have no {told.census.gold.design_columns.get('cluster')}, so the "
+        f"intervals for new {clusters} may be wider than they need be. Add a file that says "
+        "whose each item is.",
     )
     where(
         lambda g: 0 < g.labelled < min(_FEW_LABELS, g.part.pool.size),

@@ -1,20 +1,27 @@
 """Reading what ``estimate`` is given: one judge, its whole pool, and any labels."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from judgekit.data.design import purpose
 from judgekit.data.ratings import Ratings
+from judgekit.data.scale import fold
 from judgekit.errors import InputError, listing
 from judgekit.formats.read import read
 from judgekit.formats.verdicts import holds_verdicts, turns_beside
 from judgekit.intake import names
 from judgekit.intake.load import Loaded
 from judgekit.intake.reading import Reading
+from judgekit.intake.selection import gathered_on_purpose
 from judgekit.rounds.frames import read_frame
 from judgekit.workflows.inputs import Data, Inputs, JudgeSource, resolve
 from judgekit.workflows.options import names_in, several
+from judgekit.workflows.telling.phrases import plural
 
 _FULL = 0.9
 
@@ -35,15 +42,17 @@ def load_pool(
     if not runs and any(map(holds_verdicts, inputs.tables)):
         inputs.recorded = {}
     _add_turns(inputs)
+    _yield_strata(inputs)
     loaded = inputs.load()
     _check_one_judge(list(loaded.gold.ratings.having("judge")), asked=len(runs))
     if _pass_over_full_columns(inputs, loaded.gold.ratings):
         loaded = inputs.load()
     ratings = loaded.gold.ratings
     has_more = (ratings.rated_by("judge") & ~ratings.rated_by("reference", "adjudicated")).any()
-    if has_more and _add_frames(inputs, loaded):
+    frames = _frames(inputs)
+    if has_more and _add_unlisted(inputs, loaded, frames):
         loaded = inputs.load()
-    return inputs, loaded
+    return inputs, _set_apart(loaded, inputs.reading, frames.values())
 
 
 def _runs(inputs: Inputs, source: JudgeSource) -> Sequence[JudgeSource]:
@@ -95,18 +104,52 @@ def _add_turns(inputs: Inputs) -> None:
             inputs.notes.append(f"Inferred --cluster person, from {path.name}.")
 
 
-def _add_frames(inputs: Inputs, loaded: Loaded) -> bool:
-    """Add the items that a gold set was drawn from, if the other files lack any of them."""
+def _frames(inputs: Inputs) -> dict[Path, pd.DataFrame]:
+    """The pools that a gold set's rounds were drawn from."""
     if not inputs.card:
-        return False
-    folder: Path = next(t.path.parent for t in inputs.tables if t.path.name == "design.csv")
-    present, before = set(loaded.sheet.items), len(inputs.tables)
-    for added in inputs.card.rounds:
-        path = folder / "frames" / f"{added.name}.csv"
-        if path.is_file() and not present.issuperset(items := read_frame(path).index):
+        return {}
+    folder = next(table.path.parent for table in inputs.tables if table.path.name == "design.csv")
+    paths = (folder / "frames" / f"{added.name}.csv" for added in inputs.card.rounds)
+    return {path: read_frame(path) for path in paths if path.is_file()}
+
+
+def _add_unlisted(inputs: Inputs, loaded: Loaded, frames: Mapping[Path, pd.DataFrame]) -> bool:
+    """Add the items that the labels stand for, if the other files lack any of them."""
+    before = len(inputs.tables)
+    for path, frame in frames.items():
+        if not (items := frame.index[frame["chance"] > 0]).isin(loaded.sheet.items).all():
             listed = read(items.to_frame(index=False))
             inputs.tables.append(replace(listed, path=path, holds_labels=False))
     return len(inputs.tables) > before
+
+
+def _yield_strata(inputs: Inputs) -> None:
+    """A gold set's strata give the chances, whatever the pool's own file calls a stratum."""
+    for at, table in enumerate(inputs.tables if inputs.card else ()):
+        if table.path.name != "design.csv" and (own := table.find("stratum")):
+            columns = {name: cells for name, cells in table.columns.items() if name != own}
+            inputs.tables[at] = replace(table, columns=columns)
+
+
+def _set_apart(loaded: Loaded, reading: Reading, frames: Iterable[pd.DataFrame]) -> Loaded:
+    """Items that were gathered on purpose never enter a rate, unless there are no others."""
+    apart = np.zeros(len(loaded.sheet.items), dtype=bool)
+    for items in gathered_on_purpose(loaded.sheet, reading).values():
+        apart |= items
+    for frame in frames:
+        named = {*map(fold, reading.apart)}
+        strata = [name for name in set(frame["stratum"]) if purpose(name) or fold(name) in named]
+        apart |= pd.Index(loaded.sheet.items).isin(frame.index[frame["stratum"].isin(strata)])
+    if apart.all() or not apart.any():
+        return loaded
+    note = f"Left out, as gathered on purpose: {plural(int(apart.sum()), 'item')}."
+    return replace(
+        loaded,
+        gold=loaded.gold.take(~apart),
+        sheet=loaded.sheet.take(~apart),
+        kept=loaded.kept[~apart],
+        notes=[*loaded.notes, note],
+    )
 
 
 def _check_one_judge(found: Sequence[str], *, asked: int) -> None:

@@ -102,9 +102,10 @@ class Telling:
                 f"Each corrected figure is what {reference} would find on all its items."
             )
         else:
-            reasons.append(
-                f"On all the items, {reference} would find {self._cell(first.corrected)}."
-            )
+            items = "items like these"
+            if first.corrected.corpus:
+                items = f"new {self.voice.clusters} like these"
+            reasons.append(f"On {items}, {reference} would find {self._cell(first.corrected)}.")
             if first.judge.value is not None:
                 reasons.append(f"The judge's own count is {self.number(first.judge.value)}.")
         reasons += self._worth()
@@ -112,8 +113,10 @@ class Telling:
 
     def _worth(self) -> list[str]:
         counted = [g for g in self.groups if g.labels_worth is not None]
-        if not counted or all(group.part.pool.labelled.all() for group in counted):
+        if not counted:
             return []
+        if all(group.part.pool.labelled.all() for group in counted):
+            return ["Every item here has a label, so the judge adds nothing."]
         have, worth = sum(g.labelled for g in counted), sum(g.labels_worth or 0 for g in counted)
         if worth < have / 20:
             return [f"The judge was worth almost no labels: the {have:,} do about as well alone."]
