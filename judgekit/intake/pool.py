@@ -86,7 +86,7 @@ def read_groups(sheet: Sheet, by: str, sampled: Mask, needed: Mask) -> tuple[Tex
     for part in parts if parts.shape[1] > 1 else ():
         if (parts[part].str.replace("\\/", "/").to_numpy() == groups)[needed].all():
             rest = parts.drop(columns=part).fillna("")
-            return groups, rest.groupby(list(rest.columns)).ngroup().to_numpy(np.intp)
+            return groups, rest.groupby(list(rest.columns)).ngroup().to_numpy().astype(np.intp)
     return groups, np.arange(len(groups))
 
 

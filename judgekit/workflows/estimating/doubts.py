@@ -66,7 +66,7 @@ def _lacking(told: Telling, exceeded: float | None) -> list[str]:
         f"{told.number(ends[0])} to {told.number(ends[1])}"
         + (f" for {group.part.name}" if told.by else "")
         for group in told.groups
-        if (ends := group.judge_bounds)
+        if (ends := group.judge_bounds) and told.number(ends[0]) != told.number(ends[1])
     ]
     if bounded:
         text += f"; with them it could be {listing(bounded, _MOST_NAMED)}"
@@ -89,7 +89,7 @@ def _unlabelled(told: Telling, group: Group) -> list[str]:
         return []
     pool, found = selection.pool, []
     for code in selection.unlabelled:
-        if not (told.is_rate or selection.avoided or code == NO_VERDICT):
+        if not selection.avoided and (code == NO_VERDICT or not told.is_rate):
             continue
         verdicts = pool.verdicts[pool.classes == code]
         if code == NO_VERDICT:
