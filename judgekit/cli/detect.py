@@ -25,7 +25,7 @@ from judgekit.cli.output import Output
 )
 @flags.judging
 @flags.real("--max-failed", "The share of judgements that may fail. [default: 0.05]")
-@flags.shown
+@flags.result
 def detect(corpus: tuple[str, ...], **options: Any) -> None:
     """Flag the turns of conversations in which memory is at stake.
 

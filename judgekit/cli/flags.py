@@ -105,7 +105,7 @@ decision = _together(
     click.option("--verify", is_flag=True, help="Recompute with scikit-learn and krippendorff."),
 )
 
-shown = _together(
+result = _together(
     click.option("--detail", is_flag=True, help="Print every figure."),
     click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else."),
     click.option("--html", type=Path, metavar="FILE", help="Write a report with plots."),
@@ -114,10 +114,6 @@ shown = _together(
         "--show-text", is_flag=True, help="Put items' text in JSON, Markdown and the terminal."
     ),
     click.option("--no-text", is_flag=True, help="Keep items' text out of the HTML."),
-)
-
-result = _together(
-    shown,
     real("--confidence", "The level of the intervals shown. [default: 0.95]"),
     click.option(
         "--seed", type=int, metavar="N", help="The seed of all random draws. [default: 0]"

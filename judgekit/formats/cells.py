@@ -38,7 +38,7 @@ def read_time(text: str, where: str) -> datetime | None:
     if found := _parse(text):
         return found
     raise InputError(
-        f"{quote(text)} is not a date, or could be read as more than one",
+        f"{quote(text)} is not a date that starts with its year or names its month",
         "Write it year first, like 2025-11-05 or 2025-11-05 21:30",
         where=where,
     )

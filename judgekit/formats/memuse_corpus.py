@@ -7,7 +7,7 @@ from judgekit.formats.records import Record
 
 
 def recognises(first: Record) -> bool:
-    return first.has("session_idx") and isinstance(first.value.get("turns", ""), list | None)
+    return isinstance(first.value, dict) and isinstance(first.value.get("turns", ""), list | None)
 
 
 def read(rows: Iterable[Record]) -> Iterator[tuple[Turn, str]]:

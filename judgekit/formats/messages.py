@@ -13,13 +13,15 @@ _OF_A_MESSAGE = set(
 
 
 def recognises(first: Record) -> bool:
-    return isinstance(first.value, list) or first.has("messages") or _is_message(first)
+    """A message with keys of its own is taken for a row of a table of turns."""
+    is_bare = first.has("role") and first.value.keys() <= _OF_A_MESSAGE
+    return isinstance(first.value, list) or first.has("messages") or is_bare
 
 
 def read(records: Iterable[Record], name: str) -> Iterator[tuple[Turn, str]]:
     """A conversation that names no person is a person of its own, called after the file."""
     for number, record in enumerate(records, start=1):
-        if _is_message(record):
+        if record.has("role") and not record.first(*COLUMNS["person"], *COLUMNS["session"]):
             yield _turn(record, name, "1", None, number)
             continue
         if isinstance(record.value, list):
@@ -33,11 +35,6 @@ def read(records: Iterable[Record], name: str) -> Iterator[tuple[Turn, str]]:
         person, time = about.first(*COLUMNS["person"]) or session, about.time(*COLUMNS["time"])
         for position, message in enumerate(messages, start=1):
             yield _turn(message, person, session, time, position)
-
-
-def _is_message(record: Record) -> bool:
-    """One with more keys than these is a row of a table of turns."""
-    return record.has("role") and record.value.keys() <= _OF_A_MESSAGE
 
 
 def _turn(

@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from judgekit.data.conversation import Turn, joined
-from judgekit.data.scale import number
+from judgekit.data.scale import fold, number
 from judgekit.errors import InputError, listing, quote
 from judgekit.formats.conversations import read_turns
 
@@ -47,6 +47,11 @@ SELECT min(rowid), max(rowid) FROM read WHERE position IS NOT NULL AND id IS NUL
 GROUP BY person, session, position, role HAVING count(*) > 1
 """
 _SAME_ID = "SELECT min(row), max(row) FROM turns GROUP BY id HAVING count(*) > 1"
+_ALIKE = """
+SELECT min(person), max(person) FROM sessions GROUP BY fold(person) HAVING min(person) < max(person)
+UNION ALL
+SELECT min(session), max(session) FROM sessions GROUP BY person, fold(session) HAVING count(*) > 1
+"""
 _IN_ORDER = """
 SELECT person, session, role, turns.id, position, rest
 FROM turns CROSS JOIN read ON read.rowid = turns.row ORDER BY turns.rowid
@@ -61,6 +66,7 @@ class Corpus:
     #: The number of turns of each role.
     roles: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[Turn]:
         for person, session, role, name, position, rest in self.database.execute(_IN_ORDER):
@@ -77,6 +83,7 @@ def open_corpus(
     names = _names(sources)
     with closing(sqlite3.connect("", check_same_thread=False)) as database:
         database.create_function("as_number", 1, number, deterministic=True)
+        database.create_function("fold", 1, fold, deterministic=True)
         database.create_function("joined", 3, joined, deterministic=True)
         corpus = Corpus(database)
         try:
@@ -85,6 +92,11 @@ def open_corpus(
                 _add(corpus, read_turns(source, name, columns or {}, corpus.notes))
             database.executescript(_ORDER)
             _refuse_duplicates(database)
+            if alike := database.execute(_ALIKE).fetchone():
+                corpus.warnings.append(
+                    f"The ids {quote(alike[0])} and {quote(alike[1])} differ only in spelling, and "
+                    "were kept apart. If they are one person or session, spell them alike."
+                )
         except sqlite3.OperationalError as error:
             raise InputError(
                 f"the turns cannot be set aside ({error})", "Free some space, or set TMPDIR"
@@ -92,7 +104,9 @@ def open_corpus(
         if left_out := corpus.roles.pop("other", 0):
             corpus.notes.append(f"Left out {left_out:,} system, tool or empty messages.")
         if not corpus.roles:
-            raise InputError("there are no turns", "Check that it is whole", where=listing(names))
+            raise InputError(
+                f"there are no turns with text in {listing(names)}", "Check that it is whole"
+            )
         corpus.notes = list(dict.fromkeys(corpus.notes))
         yield corpus
 

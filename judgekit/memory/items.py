@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from judgekit.data.conversation import joined
+from judgekit.data.scale import spell
 from judgekit.memory.corpus import Corpus
 from judgekit.memory.windows import windows
 
@@ -38,6 +39,7 @@ class TurnItems:
                     "item": turn.id,
                     "person": turn.person,
                     "session": joined(turn.person, turn.session),
+                    "position": "" if turn.position is None else spell(turn.position),
                     "date": turn.time.date().isoformat() if turn.time else "",
                     "role": turn.role,
                     "speaker": turn.speaker or turn.role,
@@ -46,7 +48,7 @@ class TurnItems:
                 }
                 if "turn" in self.columns.values():
                     row["turn"] = row[spoken]
-                yield row | {slot: row[name] for slot, name in self.columns.items()}
+                yield row | {s: row[name] for s, name in self.columns.items() if s not in row}
 
 
 def turn_line(row: Mapping[str, str], rubric: str) -> str:

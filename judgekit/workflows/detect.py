@@ -8,10 +8,13 @@ from typing import IO, Any, Literal, Unpack
 
 import pandas as pd
 
+from judgekit.agreement.estimate import Estimate
+from judgekit.data.design import Design
 from judgekit.data.judge import Judge, digest
 from judgekit.errors import InputError, choose_from, quote
 from judgekit.formats.files import check_writable, write_text
 from judgekit.formats.read import Source
+from judgekit.formats.table import texts
 from judgekit.formats.verdicts import turns_beside, verdict_line
 from judgekit.judge.outcome import Outcome, verdict
 from judgekit.judge.runner import Runner
@@ -43,6 +46,8 @@ def detect(
     dry_run: bool = False,
     show_text: bool = False,
     max_failed: float | None = None,
+    confidence: float | None = None,
+    seed: int | None = None,
     **options: Unpack[RunOptions],
 ) -> Result:
     """Write a verdict for each turn to ``output``, and beside it the turns as items.
@@ -50,7 +55,7 @@ def detect(
     The keywords are the flags of ``judgekit detect``. Raises `InputError` for unusable input, and
     `JudgeError` if the judge cannot be run; whatever was judged by then stays in the cache.
     """
-    shared: Any = {"max_failed": max_failed}
+    shared: Any = {"max_failed": max_failed, "confidence": confidence, "seed": seed}
     settings, running = Settings.of(shared), Running.of(options)
     sources = [s if isinstance(s, pd.DataFrame) else locate(s) for s in several(corpus)]
     if not (models or judges):
@@ -76,16 +81,18 @@ def detect(
             return preview(runner, {name: (judge, items)})
         tally, flags = _run(runner, judge, items, path, show_text=show_text)
         runner.close()
+        repeated = _self_agreement(tally, items, settings)
     return Detected(
         output=path,
         tallies={name: tally},
-        self_agreement={},
+        self_agreement={name: repeated} if repeated else {},
         runner=runner,
         max_failed=settings.criteria.max_failed,
         notes=turns.notes,
         judge=judge,
         window=window,
         flags=flags,
+        warnings=turns.warnings,
     )
 
 
@@ -145,6 +152,14 @@ def _run(
             lines.seek(0)
             write_text(target, lines)
     return tally, flags
+
+
+def _self_agreement(tally: Tally, items: TurnItems, settings: Settings) -> Estimate | None:
+    if not tally.repeats:
+        return None
+    people, _ = pd.factorize(texts(row["person"] for row in items.rows()))
+    design, precision = Design(len(people), people), settings.precision
+    return tally.self_agreement(design, confidence=precision.confidence, seed=precision.seed)
 
 
 def _nameless() -> IO[str]:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,6 +53,7 @@ class Detected(Judged):
     judge: Judge
     window: int
     flags: Flags
+    warnings: Sequence[str]
 
     @property
     def next_step(self) -> str:
@@ -84,6 +85,7 @@ class Detected(Judged):
                 for role, count in flags.judged.items()
             },
             "caution": _UNAUDITED,
+            "warnings": self.warnings,
         }
         return Judged.to_dict(self, show_text=show_text) | plain(found)
 
@@ -98,13 +100,15 @@ class Detected(Judged):
                 f"{people}, by {name} on {self.judge.rubric.name}, {failed:,} failed",
             ),
             self._table(),
+            *self._repeats(),
         ]
         if show_text and flags.examples:
             rows = [[v.item, v.type or "", v.quote or ""] for v in flags.examples]
             shown.append(Table("The first flags", ["item", "type", "quote"], rows))
         if failed:
             shown.append(Note(self._bounds(), "warning"))
-        shown += [Note(text, "warning") for text in tally.problems(name, show_text=show_text)]
+        problems = tally.problems(name, show_text=show_text)
+        shown += [Note(text, "warning") for text in (*problems, *self.warnings)]
         answer = Badge("NOT UNTIL AUDITED", "open")
         return [
             *shown,

@@ -60,6 +60,12 @@ class Judged(Result):
             found | {"judges": judges, "usage": asdict(usage) | {"cost": cost}, "notes": self.notes}
         )
 
+    def _repeats(self) -> list[Note]:
+        return [
+            Note(f"Self-agreement of {name}: {cell(found, 'share')} of pairs of repeats.")
+            for name, found in self.self_agreement.items()
+        ]
+
     def blocks(self, *, show_text: bool) -> list[Block]:
         tally, name = self._written, list(self.tallies)[-1]
         failed, judged = tally.failures.total(), tally.labels.total()
@@ -85,10 +91,7 @@ class Judged(Result):
                 "", header, rows, "These are the judge's own counts, uncorrected for its errors."
             ),
         ]
-        blocks += [
-            Note(f"Self-agreement of {name}: {cell(found, 'share')} of pairs of repeats.")
-            for name, found in self.self_agreement.items()
-        ]
+        blocks += self._repeats()
         for name, tally in self.tallies.items():
             blocks += [Note(text, "warning") for text in tally.problems(name, show_text=show_text)]
         return [

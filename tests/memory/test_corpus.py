@@ -132,6 +132,13 @@ def test_conversations_that_name_nobody_share_no_context():
     assert [w.turn.text for w in windows(turns) if "User" in w.context] == ["b"]
 
 
+@pytest.mark.parametrize("rows", ["ann,1\nAnn,1", "ann,1\nann,1.0"])
+def test_ids_that_differ_only_in_spelling_are_pointed_out(rows):
+    text = "role,text,person,session\n" + "".join(f"user,Hi,{row}\n" for row in rows.split())
+    with open_corpus([write("t.csv", text)]) as corpus:
+        assert "differ only in spelling" in corpus.warnings[0]
+
+
 def test_a_window_crosses_sessions_and_not_people():
     found = [window.context for window in windows(read(table()), 2)]
     assert found[4] == (
@@ -150,7 +157,7 @@ def test_a_turn_cannot_pass_for_another():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("role,text,date\nuser,Hi,01/02/2025\n", "row 2: '01/02/2025' is not a date, or could"),
+        ("role,text,date\nuser,Hi,01/02/2025\n", "row 2: '01/02/2025' is not a date that starts"),
         ("role,text\nuser,Hi\nMel,Yo\n", "row 3: the role 'Mel' is not known"),
         ("role,body\nuser,Hi\n", "--column text=COLUMN"),
         ("person,role,text\na,user,Hi\n,user,Yo\n", "row 3: 'person' is blank"),

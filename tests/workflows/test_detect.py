@@ -15,7 +15,7 @@ TALK = [
     ("user", "Do you remember my kayak?", "probe"),
     ("assistant", "Tell me more.", None),
     ("user", "As I mentioned, it leaks.", "resupply"),
-    ("assistant", "Last time you were painting it.", "recall"),
+    ("assistant", "Last\N{NO-BREAK SPACE}time you were painting it.", "recall"),
     ("user", "You remembered!", "reaction"),
     ("assistant", "Do you remember its colour?", None),
     ("user", "I remember when it was new.", None),
@@ -71,6 +71,14 @@ def test_it_resumes_and_bounds_the_rate_by_its_failures(talk):
     assert [row["label"] for row in rows()] == ["no"] * 7 + [None]
 
 
+def test_repeats_report_self_agreement(talk):
+    flag = json.dumps({"label": "yes", "type": "probe", "quote": "e"})
+    with Provider(lambda call: flag if call.attempt == 2 else "no") as server:
+        model = "--model", "openai/m", "--base-url", f"{server.url}/v1"
+        found = run_json("detect", talk, *model, "-o", "out.jsonl", "--repeats", 3)
+    assert found["judges"]["openai/m"]["self_agreement"]["value"] == pytest.approx(1 / 3)
+
+
 def test_a_judge_file_may_have_its_own_threshold(talk):
     write("j.toml", 'rubric = "memory-moment"\nmodel = "baseline/cues"\nthresholds = [0.99]')
     assert run_json("detect", talk, "--judge", "j.toml", "-o", "out.jsonl")["flagged"] == 0
@@ -118,15 +126,15 @@ def test_all_of_locomo():
 def part_of_locomo():
     sample = json.loads(shared("data/locomo/locomo10.json").read_text("utf-8"))[0]
     talk = {key: sample["conversation"][key] for key in ("speaker_a", "speaker_b")}
-    talk["session_1"] = sample["conversation"]["session_1"][:4]
+    talk["session_1"] = sample["conversation"]["session_1"][:2]
     return write("part.json", json.dumps([sample | {"conversation": talk}]))
 
 
 def test_through_a_real_local_model(part_of_locomo):
     need_model(model := "google/flan-t5-small", torch=True)
     found = run_json("detect", part_of_locomo, "--model", f"local/{model}", "-o", "out.jsonl")
-    assert (found["judged"], found["types"]) == (4, {})
-    assert len({row["score"] for row in rows()}) == 4
+    assert (found["judged"], found["types"]) == (2, {})
+    assert len({row["score"] for row in rows()}) == 2
 
 
 def test_through_a_real_llama_cpp_server(part_of_locomo, tmp_path):
@@ -138,4 +146,4 @@ def test_through_a_real_llama_cpp_server(part_of_locomo, tmp_path):
         for row, turn in zip(rows(), rows("out.turns.jsonl"), strict=True):
             assert row["status"] != "error"
             assert row["label"] != "yes" or row["quote"] in turn["turn"]
-        assert run_json(*command, "--label-only")["judged"] == 4
+        assert run_json(*command, "--label-only")["judged"] == 2

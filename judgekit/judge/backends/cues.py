@@ -28,8 +28,12 @@ class _Cue(NamedTuple):
     phrase: re.Pattern[str]
 
 
+def _phrase(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{pattern})\b".replace(" ", r"\s"), re.IGNORECASE)
+
+
 def _cues(*rows: tuple[str, float, str]) -> list[_Cue]:
-    return [_Cue(kind, weight, re.compile(rf"\b(?:{p})\b", re.I)) for kind, weight, p in rows]
+    return [_Cue(kind, weight, _phrase(pattern)) for kind, weight, pattern in rows]
 
 
 # The weights are guesses, set before any corpus was looked at. Those under the threshold only rank.
@@ -58,10 +62,9 @@ _BY_ROLE = {
     ),
 }
 #: Words that look back. They raise a turn's score, and never flag it.
-_HINTS = re.compile(
-    rf"\b(?:remember\w*|recall\w*|forg[eo]t\w*|remind\w*|memory|mention\w*|told|{_BEFORE}|again|"
-    r"still|finally|already|earlier|ago|update|turns out|after all|back|same|that|those)\b",
-    re.I,
+_HINTS = _phrase(
+    rf"remember\w*|recall\w*|forg[eo]t\w*|remind\w*|memory|mention\w*|told|{_BEFORE}|again|"
+    r"still|finally|already|earlier|ago|update|turns out|after all|back|same|that|those"
 )
 _MOST_FROM_HINTS = 0.3
 #: A user's answer to a turn that recalls something is often a reaction, whatever its words.
