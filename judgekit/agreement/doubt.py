@@ -24,9 +24,9 @@ def imaginable(panel: Panel) -> Panel:
     counts = np.bincount(panel.item)
     typical = np.argsort(counts, kind="stable")[len(counts) // 2]
     raters = np.sort(panel.rater[panel.item == typical])
-    others = len(raters) - 3
-    choices = np.array(list(product(_levels(panel), repeat=4 if others else 3)))
-    codes = choices[:, [0, *[1] * others, -2, -1]]
+    labels = len(raters) - 2
+    choices = np.array(list(product(_levels(panel), repeat=min(labels, 2) + 2)))
+    codes = choices[:, np.r_[np.minimum(np.arange(labels), 1), -2, -1]]
     return replace(
         panel,
         item=np.repeat(np.arange(len(codes)), len(raters)),

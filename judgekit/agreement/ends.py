@@ -15,7 +15,7 @@ from judgekit.data.arrays import Floats
 Method: TypeAlias = type[Paired] | type[Sampler]
 
 #: Sizes, and how many samples of each. Small ones stray furthest from a straight line.
-_THOROUGH = {10: 24, 22: 48, 50: 48, 110: 32, 250: 24, 700: 16, 2500: 12}
+_THOROUGH = {10: 16, 16: 24, 24: 32, 36: 40, 56: 40, 110: 32, 250: 24, 700: 16, 2500: 12}
 _QUICK = 10
 _FURTHER = np.geomspace(1.5, 10_000, 20)
 _DRAWS = 1000

@@ -8,7 +8,7 @@ import numpy as np
 
 from judgekit.agreement.panel import Panel
 from judgekit.agreement.prior import fixed_by_strata, sampled_groups, uniform_within
-from judgekit.data.arrays import Ints, Mask
+from judgekit.data.arrays import Floats, Ints, Mask
 
 #: Sorts a panel's items by the verdicts of its last two raters.
 Split: TypeAlias = Callable[[Panel], Ints]
@@ -51,9 +51,10 @@ def change(panel: Panel) -> Ints:
 
 def find_layers(panel: Panel) -> Layers | None:
     """The finest split that the strata (or classes of weight) follow, if they follow any."""
-    groups = sampled_groups(panel.design)
-    if groups is None:
-        return None
+    if (groups := sampled_groups(panel.design)) is None:
+        if panel.design.weights is None:
+            return None
+        groups = _light_and_heavy(panel.design.weights)
     for split in (change, differ):
         nested = uniform_within(groups, split(panel))
         if _sampled_on_flips(panel, nested):
@@ -62,6 +63,13 @@ def find_layers(panel: Panel) -> Layers | None:
         if fixed_by_strata(split(panel), panel.design):
             return Layers(split, np.ones(panel.size, dtype=bool))
     return None
+
+
+def _light_and_heavy(weights: Floats) -> Ints:
+    """Weights that vary freely, cut in two at the widest gap between them."""
+    ranked = np.unique(weights)
+    widest = np.argmax(np.diff(np.log(ranked), append=np.log(ranked[-1])))
+    return np.greater(weights, ranked[widest]).astype(np.intp)
 
 
 def _sampled_on_flips(panel: Panel, nested: Mask) -> bool:

@@ -33,7 +33,8 @@ class LabelsNeeded:
 
     #: Drawn at random.
     random: int | None
-    #: Drawn mostly where the two judges disagree, from a pool large enough to hold them.
+    #: Drawn mostly where the two judges disagree, from a pool large enough to hold them. With few
+    #: clusters this can be None, or the greater, and then a random sample is the one to draw.
     disagreement: int | None
     #: How many further clusters (people) those items must come from; None if these will do.
     clusters: int | None = None

@@ -1,7 +1,5 @@
 """Quick versions of the gate's benchmark, and its interval against exact ones."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -124,7 +122,10 @@ def test_the_kind_of_sample_is_read_from_its_design():
     assert split(focused) == split(finer) == change
     assert split(sample(Sampling(60, on_disagreement=True, earlier=100))) == change
     flipped = focused["old"] != focused["new"]
-    assert split(focused.drop(columns="stratum").assign(weight=np.where(flipped, 2, 90))) == differ
+    for vary in (1, np.linspace(1, 1.3, len(focused))):
+        weight = vary * np.where(flipped, 2, 90)
+        assert split(focused.drop(columns="stratum").assign(weight=weight)) == differ
+    assert split(random.assign(weight=np.linspace(1, 9, 200))) is None
     audit = random[(random["old"] == 1) | (random["new"] == 0)]
     assert split(audit.assign(stratum=audit["old"], weight=50 - 48 * audit["old"])) == baseline
     topics = np.arange(200) % 40
@@ -167,5 +168,5 @@ def test_the_labels_needed_do_settle_a_gate_four_times_in_five():
 
 
 def test_labels_needed_asks_for_people_where_they_differ():
-    uneven = replace(Change(), spread=1.0)
+    uneven = Change(spread=1.0)
     assert needed(sample(Sampling(1000, people=UNEVEN_TEN), uneven)).clusters >= 5

@@ -30,7 +30,7 @@ class Effort:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Sizes:
-    #: By "random" and, for a gate, "disagreement". A way is absent if no number would do.
+    #: By "random" and, for a gate, "disagreement". Absent if it is out of reach, or takes more.
     efforts: Mapping[str, Effort]
     #: The people that there are, and those from whom the items must come.
     present: People | None
@@ -74,12 +74,13 @@ def size_up(basis: Basis, wanted: Wanted, settings: Settings) -> Sizes:
 
     measures = {way: measure(scheme) for way, scheme in schemes.items()}
     people = people_needed(enough("random"), present)
-    items = {way: items_needed(enough(way), people) for way in schemes}
-    steps = _steps([*filter(None, items.values())] or [MOST_ITEMS // 2])
+    found = {way: items_needed(enough(way), people) for way in schemes}
+    items = {way: n for way, n in found.items() if n and n <= (found["random"] or n)}
+    steps = _steps(list(items.values()) or [MOST_ITEMS // 2])
     curves = {way: [measures[way](step, people) for step in steps] for way in schemes}
     if people != present:
         curves["present"] = [measures["random"](step, present) for step in steps]
-    efforts = {way: _effort(way, count, basis, wanted) for way, count in items.items() if count}
+    efforts = {way: _effort(way, count, basis, wanted) for way, count in items.items()}
     return Sizes(
         efforts=efforts,
         present=present,

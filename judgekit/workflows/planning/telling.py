@@ -48,9 +48,9 @@ def _reasons(wanted: Wanted, basis: Basis, sizes: Sizes) -> Iterator[str]:
             yield f"{start}, even {MOST_ITEMS:,} items would not do."
             continue
         labels = f" ({effort.labels:,} labels)" if basis.overlap > 1 else ""
-        pool = f", out of a pool of at least {effort.pool:,}" if effort.pool else ""
+        pool = f", from {effort.pool:,} or more unlabelled items" if effort.pool else ""
         team = plural(effort.annotators, "annotator")
-        yield f"{start}: {effort.items:,} items{labels}{pool}, and {team}."
+        yield f"{start}: {effort.items:,} items{labels} and {team}{pool}."
     if (question := sizes.question) and sizes.way:
         holds = question.least < question.truth < question.most
         if wanted.aim == "gate":
@@ -103,7 +103,7 @@ def assumptions(wanted: Wanted, basis: Basis, sizes: Sizes) -> Iterator[str]:
         yield f"The true difference is taken to be {truth}; --difference tries another."
     if people := sizes.people:
         alike = f"--correlation {round(people.correlation, 3):g}"
-        yield f"Items that share one of the {basis.clusters} are taken to have {alike}."
+        yield f"The {basis.clusters} are taken to differ, with {alike} between the items of each."
     else:
         yield "Items are taken to be independent; if they come from few people, give --people."
     if wanted.looks > 1:
