@@ -69,7 +69,7 @@ def _light_and_heavy(weights: Floats) -> Ints:
     """Weights that vary freely, cut in two at the widest gap between them."""
     ranked = np.unique(weights)
     widest = np.argmax(np.diff(np.log(ranked), append=np.log(ranked[-1])))
-    return np.greater(weights, ranked[widest]).astype(np.intp)
+    return np.where(weights > ranked[widest], 1, 0)
 
 
 def _sampled_on_flips(panel: Panel, nested: Mask) -> bool:
