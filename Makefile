@@ -22,10 +22,15 @@ local: .venv/local
 
 coverage: .venv/dev
 	$(BIN)/python -m tests.benchmarks.coverage
+	$(BIN)/python -m tests.benchmarks.gate
+	$(BIN)/python -m tests.benchmarks.plan
+	$(BIN)/python -m tests.benchmarks.audit
+	$(BIN)/python -m tests.benchmarks.estimate
 
 bench: .venv/dev
 	$(BIN)/python -m tests.benchmarks.runner
 	$(BIN)/python -m tests.benchmarks.rounds
+	$(BIN)/python -m tests.benchmarks.detect
 
 # The tests with every direct dependency at its lower bound. Needs uv.
 test-oldest:

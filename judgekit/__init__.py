@@ -16,8 +16,11 @@ if TYPE_CHECKING:
     from judgekit.judge.backends.registry import register_backend
     from judgekit.workflows.agree import agree
     from judgekit.workflows.calibrate import calibrate
+    from judgekit.workflows.detect import detect
+    from judgekit.workflows.estimate import estimate
     from judgekit.workflows.gate import gate
     from judgekit.workflows.judge_items import judge_items
+    from judgekit.workflows.plan import plan
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,9 +36,12 @@ __all__ = [
     "agree",
     "calibrate",
     "cohen_kappa",
+    "detect",
+    "estimate",
     "gate",
     "judge_items",
     "krippendorff_alpha",
+    "plan",
     "read_judge",
     "read_rubric",
     "register_backend",
@@ -53,9 +59,12 @@ _HOMES = {
     "agree": "workflows.agree",
     "calibrate": "workflows.calibrate",
     "cohen_kappa": "agreement.functions",
+    "detect": "workflows.detect",
+    "estimate": "workflows.estimate",
     "gate": "workflows.gate",
     "judge_items": "workflows.judge_items",
     "krippendorff_alpha": "agreement.functions",
+    "plan": "workflows.plan",
     "read_judge": "formats.judge_file",
     "read_rubric": "formats.rubric_file",
     "register_backend": "judge.backends.registry",

@@ -15,7 +15,9 @@ from judgekit.judge.backends import hub
 
 def run(*arguments):
     """Run the command line. An exception that escapes it fails the test."""
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert "This is a fault in judgekit" not in result.stderr, result.stderr
+    return result
 
 
 def run_json(*arguments):

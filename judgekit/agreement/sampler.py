@@ -71,6 +71,8 @@ class Sampler:
                 self._drawn[shrink, mass] = self._draw(self._cells, shrink, mass)
             weights = self._drawn[shrink, mass]
         imagined = statistic.terms(self._prior.items)
+        if is_proportion and self._prior.stratified_on_judge:
+            weights = self._with_unseen(weights, terms, imagined, mass, shrink)
         rows = np.vstack([rows, imagined])
         sums = weights @ np.column_stack([rows, np.ones(len(rows))])
         draws = combine(statistic, sums[:, :-1] / np.maximum(sums[:, -1:], 1e-300))
@@ -96,6 +98,19 @@ class Sampler:
             return found
         corpus = replace(self.panel, design=replace(self.panel.design, clusters=None))
         return replace(found, corpus=Sampler(corpus, self.precision).estimate(statistic))
+
+    def _with_unseen(
+        self, weights: Floats, terms: Floats, imagined: Floats, mass: float, shrink: float
+    ) -> Floats:
+        """Double the pseudo-items of a kind that the sample never showed, such as a miss.
+
+        A thinly sampled stratum often shows none, and half an item would bound those too tightly.
+        """
+        unseen = ~(imagined[:, None] == terms).all(axis=2).any(axis=1)
+        more = _prior_draws(self.precision.seed + 1, mass, len(weights), len(imagined))
+        weights = weights.copy()
+        weights[:, -len(imagined) :] += more * (unseen * self._prior.weights / shrink)
+        return weights
 
     def _spread(
         self, statistic: Statistic, terms: Floats, means: Floats, shift: Floats, value: float
@@ -165,17 +180,21 @@ def degrees_of_freedom(sizes: Floats) -> float:
 def _fixed_strata(design: Design) -> Ints:
     """The strata whose sizes are held fixed in the draws.
 
-    With clusters none are, since new people would fill them differently. Tiny strata, and those
-    past the limit, are pooled, which can only widen an interval.
+    With clusters none are, since new people would fill them differently.
     """
     if design.strata is None or design.clusters is not None:
         return np.zeros(design.size, dtype=np.intp)
-    sizes = np.bincount(design.strata)
+    return pool_small(design.strata)
+
+
+def pool_small(strata: Ints) -> Ints:
+    """Tiny strata, and those past the limit, as one. That can only widen an interval."""
+    sizes = np.bincount(strata)
     ranked = np.argsort(-sizes, kind="stable")
     kept = min(_MOST_FIXED_STRATA, int((sizes >= _SMALLEST_FIXED_STRATUM).sum()))
     if kept and 0 < sizes[ranked[kept:]].sum() < _SMALLEST_FIXED_STRATUM:
         kept -= 1
-    fixed: Ints = np.minimum(np.argsort(ranked), kept)[design.strata]
+    fixed: Ints = np.minimum(np.argsort(ranked), kept)[strata]
     return fixed
 
 

@@ -86,6 +86,7 @@ table = _together(
     ),
     click.option("--stratum", metavar="COL", help="The stratum that the item was sampled from."),
     click.option("--weight", metavar="COL", help="How many items it stands for."),
+    listed("--apart", "STRATUM", "Strata gathered on purpose, which enter no rate."),
     click.option("--by", metavar="COL", help="Also report each value of this column apart."),
     click.option(
         "--split",

@@ -3,15 +3,23 @@
 import codecs
 import io
 import sys
+import traceback
 from typing import Any
 
 import click
 
 from judgekit import __version__
 from judgekit.cli.calibration import agree, calibrate, demo
+from judgekit.cli.detect import detect
+from judgekit.cli.estimate import estimate
+from judgekit.cli.gate import gate
+from judgekit.cli.gold import gold
 from judgekit.cli.judge import cache, judge
+from judgekit.cli.plan import plan
+from judgekit.cli.round import round_
 from judgekit.cli.rubric import rubric
-from judgekit.errors import JudgekitError
+from judgekit.cli.studio import studio
+from judgekit.errors import JudgeError, JudgekitError
 from judgekit.report.blocks import printable
 
 _SPELT_OUT = {"κ": "kappa", "α": "alpha", "ε": "epsilon", "±": "+/-"}
@@ -37,6 +45,14 @@ class _Commands(click.Group):
         except KeyboardInterrupt:  # click would exit 1, which means that a gate failed.
             click.echo("\nInterrupted. Run the same command to resume.", err=True)
             ctx.exit(130)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception:  # So would Python.
+            traceback.print_exc()
+            click.echo(
+                "This is a fault in judgekit. Please report it, with the lines above.", err=True
+            )
+            ctx.exit(JudgeError.exit_status)
 
 
 @click.group(
@@ -48,5 +64,11 @@ def main() -> None:
     """Find out whether an LLM judge can be trusted. Start with: judgekit demo"""
 
 
-for command in (agree, cache, calibrate, demo, judge, rubric):
-    main.add_command(command)
+for job in (
+    (demo, agree, calibrate, rubric),
+    (plan, round_, studio, gold),
+    (gate,),
+    (judge, detect, estimate, cache),
+):
+    for command in job:
+        main.add_command(command)

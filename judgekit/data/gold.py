@@ -20,6 +20,8 @@ class Gold:
     design_columns: Mapping[str, str] = field(default_factory=dict)
     #: Other things known about each item, by column.
     columns: Mapping[str, Texts] = field(default_factory=dict)
+    #: If the only items checked are those that one judge flagged, that judge.
+    flagged_by: str | None = None
 
     def take(self, keep: Mask) -> "Gold":
         if keep.all():

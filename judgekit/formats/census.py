@@ -1,4 +1,4 @@
-"""A census of a pool: for each person, their items, their sessions, and the items left unchecked."""
+"""A census of a pool: each person's items, sessions, and items left unchecked."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ def count(items: pd.DataFrame) -> pd.DataFrame:
 
     Sessions count as 0 unless every item has one.
     """
-    people = items.groupby(items["person"].fillna("").astype(str).rename("person"))
+    people = items.groupby(items["person"].astype(object).fillna("").rename("person"))
     found = people.agg(
         items=("unchecked", "size"), sessions=("session", "nunique"), unchecked=("unchecked", "sum")
     )

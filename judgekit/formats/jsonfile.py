@@ -25,7 +25,7 @@ def recognises(path: Path, text: str) -> bool:
 
 
 def read(path: Path, text: str) -> Table:
-    lines, values = zip(*_documents(path, text), strict=True)
+    lines, values = zip(*documents(path, text), strict=True)
     whole = values[0]
     one_row = isinstance(whole, dict) and (_is_row(whole) or labelstudio.are_tasks([whole]))
     if len(values) > 1 or one_row:
@@ -52,7 +52,7 @@ def read_pieces(path: Path, lines: Iterator[str], size: int) -> Iterator[Table]:
         piece.append(line)
         length += len(line)
         if length >= size or not line:
-            if found := list(_documents(path, "".join(piece), first)):
+            if found := list(documents(path, "".join(piece), first)):
                 numbers, rows = zip(*found, strict=True)
                 yield _from_records(path, list(rows), partial(_line, numbers))
             piece, length, first = [], 0, first + len(piece)
@@ -62,7 +62,7 @@ def _line(numbers: Sequence[int], row: int) -> str:
     return f"line {numbers[row]}"
 
 
-def _documents(path: Path, text: str, first: int = 1) -> Iterator[tuple[int, Any]]:
+def documents(path: Path, text: str, first: int = 1) -> Iterator[tuple[int, Any]]:
     """Each top-level value, with the line on which it starts."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     line, counted, end = first, 0, 0

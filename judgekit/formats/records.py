@@ -72,9 +72,9 @@ def read_records(path: Path) -> Iterator[Record]:
         return
     if jsonfile.is_lines(head):
         pieces = enumerate(chain(start, lines), start=1)
-        found = (each for at, line in pieces for each in jsonfile._documents(path, line, at))
+        found = (each for at, line in pieces for each in jsonfile.documents(path, line, at))
     else:
-        whole = list(jsonfile._documents(path, read_text(path)))
+        whole = list(jsonfile.documents(path, read_text(path)))
         if len(whole) == 1 and isinstance(whole[0][1], list):
             yield from Record({"rows": whole[0][1]}, str(path)).each("rows", "row")
             return

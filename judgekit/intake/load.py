@@ -1,10 +1,11 @@
 """Read tables, join them, and make a `Gold` of them."""
 
 import shlex
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from judgekit.data.arrays import Mask, Texts
 from judgekit.data.design import Design
@@ -14,65 +15,19 @@ from judgekit.data.scale import fold
 from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats.table import Table, texts
 from judgekit.formats.verdicts import holds_verdicts
-from judgekit.intake import exports, sampling
+from judgekit.intake import exports, sampling, selection
 from judgekit.intake.coder import Coder
 from judgekit.intake.coding import code_ratings
+from judgekit.intake.drawn import Drawn, how_drawn
 from judgekit.intake.layout import find_layouts
+from judgekit.intake.loaded import Loaded
+from judgekit.intake.prose import text_columns
 from judgekit.intake.raters import Cells, find_raters
 from judgekit.intake.reading import Reading
 from judgekit.intake.roles import assign_roles
 from judgekit.intake.sheet import Sheet
 
 MAX_RATERS = 5000
-
-
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class Loaded:
-    """A gold set on its original scale, and the means to read more about its items."""
-
-    gold: Gold
-    sheet: Sheet
-    #: Which of the sheet's items are in the gold set.
-    kept: Mask
-    #: The column that says whose item each is, declared or only suspected.
-    person_column: str | None
-    #: The columns that hold the items' text.
-    text: tuple[str, ...]
-    #: The codes of the levels that --positive names.
-    positive: tuple[int, ...]
-    notes: list[str]
-    #: Notes that cast doubt on the figures.
-    warnings: list[str]
-
-    def column(self, name: str, purpose: str, *, text: bool = False) -> Texts:
-        return sampling.required(self.sheet, name, purpose, self.kept, blank_ok=text)
-
-    def people(self) -> Texts:
-        """Whose item each is. One that is nobody's stands for itself."""
-        items = self.gold.ratings.items
-        if self.person_column is None:
-            return items
-        named = self.sheet.attribute(self.person_column, "--cluster").values[self.kept]
-        return np.where(named.astype(bool), named, items)
-
-    def in_split(self, split: str) -> Mask:
-        if split == "all":
-            return np.ones(self.gold.design.size, dtype=bool)
-        values = self.column("split", "--split")
-        if not (inside := np.array([fold(value) == split for value in values])).any():
-            raise InputError(
-                f"no labelled item is in the {split} split",
-                f"Mark items dev or test in the column split, which has: {listing(set(values))}",
-                where=self.sheet.attribute("split", "--split").tables[0].path,
-            )
-        return inside
-
-    def take(self, items: Mask) -> "Loaded":
-        if items.all():
-            return self
-        kept = self.kept.copy()
-        kept[self.kept] = items
-        return replace(self, gold=self.gold.slice(items), kept=kept)
 
 
 def load(
@@ -82,6 +37,7 @@ def load(
     judges: Sequence[str] = (),
     judge_files: Sequence[Table] = (),
     inclusion: str | None = None,
+    census: pd.DataFrame | None = None,
 ) -> Loaded:
     """``judges`` are columns or raters of the tables; every rater in ``judge_files`` is a judge."""
     named = [*reading.raters, *judges, *filter(None, [reading.adjudicated])]
@@ -110,10 +66,18 @@ def load(
     kept = kept if kept.any() else ratings.rated_by("judge")
     _check_joins(ratings, kept, cells)
     if reading.whole_pool:
-        kept, design, design_notes = np.ones_like(kept), Design(len(kept)), list[str]()
+        kept, apart, drawn = (
+            np.ones_like(kept),
+            dict[str, Loaded](),
+            Drawn(design=Design(len(kept))),
+        )
     else:
-        design, design_notes = sampling.read_design(sheet, reading, kept, inclusion=inclusion)
-    notes = [*_key_notes(sheet, reading), *unpacked.notes, *notes, *scale_notes, *design_notes]
+        sampled, apart, doubts = _set_apart(sheet, ratings, reading, kept)
+        if apart:
+            sheet, ratings, kept = sheet.take(sampled), ratings.take(sampled), kept[sampled]
+        drawn = how_drawn(sheet, ratings, reading, kept, inclusion=inclusion, counted=census)
+        drawn.warnings.extend(doubts)
+    notes = [*_key_notes(sheet, reading), *unpacked.notes, *notes, *scale_notes, *drawn.notes]
     notes = _gathered(notes)
     notes += [note for table in everything for note in table.notes]
     if left_out := int((~kept).sum()):
@@ -125,7 +89,10 @@ def load(
 
     labels = {part.label for name in roles for part in cells[name]}
     columns: dict[str, Texts] = {}
-    people, warnings = reading.cluster, [*unpacked.warnings, *sampling.undeclared(sheet, reading)]
+    people, warnings = (
+        reading.cluster,
+        [*drawn.warnings, *unpacked.warnings, *sampling.undeclared(sheet, reading)],
+    )
     if unpacked.tables:
         warnings = exports.incomplete(ratings) + warnings
     if people is None and (suspect := sampling.person_column(sheet, kept, labels)):
@@ -137,7 +104,7 @@ def load(
     if reading.by:
         found = sheet.attribute(reading.by, "--by").values[kept]
         columns[reading.by] = texts(value or "(blank)" for value in found)
-    text = _text_columns(sheet, labels)
+    text = text_columns(sheet, labels)
     for name, values in text.items():
         columns.setdefault(name, values[kept])
     declared = {
@@ -147,10 +114,11 @@ def load(
     }
     gold = Gold(
         ratings=ratings.take(kept),
-        design=design,
+        design=drawn.design,
         labelled_by=reading.labelled_by or "human",
         design_columns={part: name for part, name in declared.items() if name},
         columns=columns,
+        flagged_by=drawn.flagged_by,
     )
     return Loaded(
         gold=gold,
@@ -161,7 +129,38 @@ def load(
         positive=_positive_codes(ratings, reading),
         notes=notes,
         warnings=warnings,
+        census=drawn.census,
+        verdict_strata=drawn.verdict_strata,
+        apart=apart,
     )
+
+
+def _set_apart(
+    sheet: Sheet, ratings: Ratings, reading: Reading, kept: Mask
+) -> tuple[Mask, dict[str, Loaded], list[str]]:
+    """The items that were sampled, the strata that were gathered on purpose, and any warning."""
+    strata = selection.gathered_on_purpose(sheet, reading)
+    sampled = ~np.logical_or.reduce([np.zeros_like(kept), *strata.values()])
+    if not (kept & sampled).any():
+        doubt = f"Every item was gathered on purpose ({listing(strata)}), so no rate here is real."
+        return sampled, {}, [doubt]
+    parts = {}
+    for name, items in strata.items():
+        design = Design(int(items.sum()))
+        if reading.cluster:
+            people = sheet.attribute(reading.cluster, "--cluster").values[items]
+            design = replace(design, clusters=pd.factorize(people, use_na_sentinel=False)[0])
+        parts[name] = Loaded(
+            gold=Gold(ratings=ratings.take(items), design=design),
+            sheet=sheet.take(items),
+            kept=np.ones(design.size, dtype=bool),
+            person_column=reading.cluster,
+            text=(),
+            positive=_positive_codes(ratings, reading),
+            notes=[],
+            warnings=[],
+        )
+    return sampled, parts, []
 
 
 def _with_scores(
@@ -220,30 +219,6 @@ def _key_notes(sheet: Sheet, reading: Reading) -> list[str]:
         if "" not in keys
         else "Each row was taken as one item."
     ]
-
-
-def _text_columns(sheet: Sheet, labels: Collection[str]) -> dict[str, Texts]:
-    """Columns of prose, to show beside a disagreement. None of them can stop an analysis."""
-    found: dict[str, Texts] = {}
-    for layout in sheet.layouts:
-        for name, cells in layout.table.columns.items():
-            sample = [cell for cell in cells[:200] if cell]
-            prose = (
-                sum(len(cell.split()) > 2 or len(cell) > 40 for cell in sample) > len(sample) / 4
-            )
-            if (
-                prose
-                and name not in (*labels, *layout.key, *found)
-                and not holds_verdicts(layout.table)
-            ):
-                values, items = (
-                    np.full(len(sheet.items), "", dtype=object),
-                    sheet.item_of[layout.table],
-                )
-                rows = np.flatnonzero((items >= 0) & (cells != ""))
-                values[items[rows]] = cells[rows]
-                found[name] = values
-    return found
 
 
 def _positive_codes(ratings: Ratings, reading: Reading) -> tuple[int, ...]:

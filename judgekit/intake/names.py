@@ -27,7 +27,7 @@ def _words(pattern: str) -> re.Pattern[str]:
 _MODEL = _words(
     r"\w*judge|\w*llm|\w*gpt\w*|claude|sonnet|gemini|gemma|\w*llama|mi[sx]tral|qwen|deepseek|grok"
     "|o [134]|opus|haiku|phi|davinci|kimi|glm|prometheus|grader|geval"
-    "|model|ai|auto|baseline|candidate|pred|predicted|prediction"
+    "|detector|classifier|model|ai|auto|baseline|candidate|pred|predicted|prediction"
 )
 _PERSON = _words(
     "human|rater|annotator|coder|labell?er|reviewer|expert|worker|gold|truth|reference|manual"

@@ -95,7 +95,8 @@ def assign_roles(
                 ],
                 raters,
             )
-    return roles, _notes({n: roles[n] for n in rest if n in roles and n != "reference"}, unused)
+    guessed = {n: roles[n] for n in rest if n in roles and n != "reference" and not stated[n]}
+    return roles, _notes(guessed, unused)
 
 
 def _find(sheet: Sheet, raters: Mapping[str, Sequence[Cells]], wanted: str, flag: str) -> str:

@@ -39,7 +39,7 @@ def read_design(
     sheet: Sheet, reading: Reading, labelled: Mask, *, inclusion: str | None
 ) -> tuple[Design, list[str]]:
     """The design of the labelled items. ``inclusion`` is the column of their chances, if any."""
-    clusters = strata = weights = None
+    clusters = strata = None
     notes = []
     if reading.cluster:
         clusters, ids = pd.factorize(
@@ -47,10 +47,7 @@ def read_design(
         )
         if len({name.casefold() for name in ids}) < len(ids):
             notes.append(f"Some values of {reading.cluster} differ only in case; they count apart.")
-    if reading.weight:
-        weights = _positive(sheet, reading.weight, labelled, most=np.inf)
-    elif inclusion:
-        weights = 1 / _positive(sheet, inclusion, labelled, most=1)
+    weights = stated_weights(sheet, reading, labelled, inclusion=inclusion)
     if reading.stratum:
         strata, found = pd.factorize(
             required(sheet, reading.stratum, "--stratum", labelled), sort=True
@@ -60,7 +57,7 @@ def read_design(
         for item in np.flatnonzero((among < 0) & pool.values.astype(bool))[:1]:
             raise InputError(
                 f"the stratum {quote(pool.values[item])} has no labelled item to speak for it",
-                "Label some of its items, or remove its rows",
+                "Label some of its items. If only flagged items were checked, leave out --stratum",
                 where=pool.where(item),
             )
         if weights is None and len(found) > 1:
@@ -73,6 +70,14 @@ def read_design(
     if weights is not None and np.ptp(weights) == 0:
         weights = None
     return Design(int(labelled.sum()), clusters, strata, weights), notes
+
+
+def stated_weights(
+    sheet: Sheet, reading: Reading, labelled: Mask, *, inclusion: str | None
+) -> Floats | None:
+    if reading.weight:
+        return _positive(sheet, reading.weight, labelled, most=np.inf)
+    return 1 / _positive(sheet, inclusion, labelled, most=1) if inclusion else None
 
 
 def _positive(sheet: Sheet, name: str, items: Mask, *, most: float) -> Floats:

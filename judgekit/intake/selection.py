@@ -1,5 +1,6 @@
 """What a table shows of how its labelled items were chosen, beyond what the flags say."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +11,13 @@ from judgekit.data.design import Design, purpose
 from judgekit.data.ratings import Ratings
 from judgekit.data.scale import fold
 from judgekit.errors import InputError, choose_from, listing, quote
+from judgekit.formats.table import texts
 from judgekit.intake.reading import Reading
 from judgekit.intake.sheet import Sheet
 
 #: How seldom a random sample is doubted, and how seldom it is weighted as if it were not one.
 _DOUBT, _CERTAINTY = 1e-3, 1e-6
-_MOST_CELLS = 32
+_MOST_CELLS = 128
 #: The share of a pool that may lie in cells with no label, as a few failed verdicts do.
 _NEGLIGIBLE = 0.01
 #: A sample of which nothing else is known is all flags, if this much of it is truly positive.
@@ -35,7 +37,7 @@ def sessions(sheet: Sheet) -> Texts | None:
 
 
 def gathered_on_purpose(sheet: Sheet, reading: Reading) -> dict[str, Mask]:
-    """The strata that --apart names or whose names say so, unless there is no other."""
+    """The strata that --apart names or whose names say so."""
     column = reading.stratum or "stratum"
     if not (reading.stratum or reading.apart or _may_name_one(sheet, column)):
         return {}
@@ -55,17 +57,14 @@ def _may_name_one(sheet: Sheet, column: str) -> bool:
     return any(purpose(cell) for t in tables for cell in set(t.columns[t.find(column) or column]))
 
 
-def only_flags_of(ratings: Ratings, labelled: Mask, *, unchecked: bool) -> str | None:
-    """The judge whose positive verdicts are all that was checked, if there is one.
-
-    ``unchecked`` says that part of the pool is known to have had no chance of a label.
-    """
+def only_flags_of(ratings: Ratings, labelled: Mask) -> str | None:
+    """The judge whose positive verdicts are all that was checked, if there is one."""
     judges = ratings.having("judge")
     for name, judge in judges.items() if ratings.scale.has_positive else ():
         checked, rest = (judge.codes[side[judge.items]] for side in (labelled, ~labelled))
         if not (len(checked) and (checked == 1).all() and ratings.having("reference")):
             continue
-        if unchecked or (judge.codes != 0).mean() ** len(checked) < _DOUBT:
+        if (judge.codes != 0).mean() ** len(checked) < _DOUBT:
             return name
         labels = [r.codes[labelled[r.items] & r.ok] for r in ratings.having("reference").values()]
         if len(judges) == 1 and not len(rest) and _ALL_FLAGS < np.concatenate(labels).mean() < 1:
@@ -73,18 +72,16 @@ def only_flags_of(ratings: Ratings, labelled: Mask, *, unchecked: bool) -> str |
     return None
 
 
-def weigh_by_verdict(
-    ratings: Ratings, labelled: Mask, eligible: Mask, design: Design
-) -> tuple[Design, list[str]]:
+def weigh_by_verdict(ratings: Ratings, labelled: Mask, design: Design) -> tuple[Design, list[str]]:
     """The design, stratified on the verdicts where labels plainly were; and a warning if so."""
     cell = _verdict_cells(ratings)
-    if cell is None or not (rest := eligible & ~labelled & (cell >= 0)).any():
+    if cell is None or not (rest := ~labelled & (cell >= 0)).any():
         return design, []
     size = cell.max() + 1
     ours, theirs = (
         np.bincount(cell[side & (cell >= 0)], minlength=size) for side in (labelled, rest)
     )
-    if (chance := _by_chance(ours, theirs)) > _DOUBT:
+    if not ours.any() or (chance := _by_chance(ours, theirs)) > _DOUBT:
         return design, []
     judges = listing(ratings.having("judge"))
     problem = f"The labelled items have other verdicts from {judges} than a random sample would"
@@ -100,6 +97,19 @@ def weigh_by_verdict(
         f"{problem}, so they were weighted back to all {ours.sum() + theirs.sum():,} items by "
         "verdict. If they were chosen some other way, pass --stratum or --weight."
     ]
+
+
+def in_words(ratings: Ratings, judges: Iterable[str]) -> Texts:
+    """Each item's verdicts, as the name of a stratum."""
+    words = np.array(
+        [*map(ratings.label, range(len(ratings.values))), "(no verdict)"], dtype=object
+    )
+    parts = []
+    for name in judges:
+        judge, codes = ratings.raters[name], np.full(len(ratings.items), -1)
+        codes[judge.items] = np.maximum(judge.codes, -1)
+        parts.append(f"{name}=" + words[codes])
+    return texts(map(", ".join, zip(*parts, strict=True)))
 
 
 def _verdict_cells(ratings: Ratings) -> Ints | None:

@@ -56,9 +56,11 @@ class Sheet:
     def has(self, name: str) -> bool:
         return any(table.find(name) for table in self.item_of)
 
-    def attribute(self, name: str, purpose: str, *, verbatim: bool = False) -> Attribute:
+    def attribute(
+        self, name: str, purpose: str, *, verbatim: bool = False, among: Sequence[Table] = ()
+    ) -> Attribute:
         """Gather a column from every table that has it. Its rows must agree about each item."""
-        tables = [table for table in self.item_of if table.find(name)]
+        tables = [table for table in among or self.item_of if table.find(name)]
         if not tables:
             raise InputError(
                 f"there is no column {quote(name)} for {purpose}",

@@ -30,16 +30,16 @@ def read_frame(path: Path) -> pd.DataFrame:
 
 
 def text_digest(texts: Iterable[str | None]) -> str:
-    """Tells one item's text from another's, and gives none of it away."""
-    joined = "\0".join(text or "" for text in texts)
-    return blake2b(joined.encode(errors="replace"), digest_size=6).hexdigest()
+    """Tells one item's text from another's, and gives none of it away. Empty if it has no text."""
+    joined = "\0".join(text or "" for text in texts).encode(errors="replace")
+    return blake2b(joined, digest_size=6).hexdigest() if joined.strip(b"\0") else ""
 
 
 def check_same_ids(frame: pd.DataFrame, earlier: pd.DataFrame, where: object) -> None:
     """Weights count items by id, so two pools must use ids in the same way."""
     if "text" not in frame or "text" not in earlier:
         return
-    ours, theirs = frame["text"], earlier["text"]
+    ours, theirs = (each["text"][each["text"] != ""] for each in (frame, earlier))
     common = ours.index.intersection(theirs.index)
     differing = common[ours[common] != theirs[common]]
     if len(differing) > _CORRECTED * len(common):

@@ -1,11 +1,13 @@
 """Weights for the items of several rounds together. docs/rounds.md explains the method."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from judgekit.data.arrays import Ints, Mask, Texts
+from judgekit.data.design import purpose
 from judgekit.errors import InputError, quote
 from judgekit.formats.table import texts
 
@@ -32,30 +34,33 @@ def combine(frames: Mapping[str, pd.DataFrame], labelled: Sequence[str]) -> pd.D
     """The ``stratum`` and the ``chance`` of inclusion of each labelled item.
 
     A frame is a round's whole pool, indexed by item, with the columns ``stratum`` and ``chance``.
-    The labelled items then stand for every item that had a chance in any round.
+    The labelled items then stand for every item that had a chance in any round. One that was
+    gathered on purpose stands apart, unless another pool has it, where it stands for itself.
     """
-    pools = list(frames.values())
+    purposes = {name: frame["stratum"].map(cache(purpose)) for name, frame in frames.items()}
+    pools = [frame[purposes[name].isna()] for name, frame in frames.items()]
     items = pd.concat(pool[pool["chance"] > 0] for pool in pools).index.unique()
     has_label = items.isin(labelled)
+    gathered = pd.concat(purposes.values()).dropna().groupby(level=0).first()
+    apart = pd.DataFrame({"stratum": gathered.drop(items, errors="ignore"), "chance": 1.0})
+    if not has_label.any():
+        return apart
     capped = any(pool.groupby("stratum")["chance"].nunique().max() > 1 for pool in pools)
     missed, least = np.ones(len(items)), 1
     cell, names = np.zeros(len(items), dtype=np.intp), texts([""])
     for name, frame in reversed(list(frames.items())):
         frame = frame.reindex(items)
         missed *= 1 - frame["chance"].fillna(0).to_numpy()
-        strata = frame["stratum"].replace("all", f"in {name}").fillna(f"not in {name}")
-        cell, names = _divide(cell, names, strata, has_label, least)
+        unnamed = (frame["stratum"] == "all") | purposes[name].reindex(items).notna()
+        layer = frame["stratum"].mask(unnamed, f"in {name}").fillna(f"not in {name}")
+        cell, names = _divide(cell, names, layer, has_label, least)
         least = _LEAST_IF_CAPPED if capped else 1
     weight = 1 / (1 - missed[has_label])
     # Within a cell, no round could tell items apart, but for whose they are.
     weight *= (np.bincount(cell) / np.bincount(cell[has_label], weight))[cell[has_label]]
-    return pd.DataFrame(
-        {
-            "stratum": [name or "all" for name in names[cell[has_label]]],
-            "chance": np.minimum(1 / weight, 1),
-        },
-        index=items[has_label],
-    )
+    strata = [name or "all" for name in names[cell[has_label]]]
+    sampled = {"stratum": strata, "chance": np.minimum(1 / weight, 1)}
+    return pd.concat([pd.DataFrame(sampled, index=items[has_label]), apart])
 
 
 def _divide(

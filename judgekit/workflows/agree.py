@@ -1,13 +1,13 @@
 """``agree``: how well raters agree, and whether a judge can stand in for the reference."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Unpack
 
-from judgekit.intake.load import Loaded
+from judgekit.intake.loaded import Loaded
 from judgekit.judge.limits import Limits
 from judgekit.workflows.agreement import Agreement
 from judgekit.workflows.analysis.analyse import analyse, analyse_slices
+from judgekit.workflows.analysis.audit import audit
 from judgekit.workflows.inputs import Data, JudgeSource, resolve
 from judgekit.workflows.options import Options, Settings
 from judgekit.workflows.telling.cautions import cautions
@@ -39,9 +39,7 @@ def agree(
 
 
 def report(loaded: Loaded, runs: dict[str, dict[str, Any]], *, settings: Settings) -> Agreement:
-    gold, by = loaded.gold, settings.reading.by
-    if loaded.positive:
-        gold = replace(gold, ratings=gold.ratings.binary(loaded.positive))
+    gold, by = loaded.counted(), settings.reading.by
     slices = analyse_slices(gold, by, settings.criteria, settings.precision) if by else {}
     analysis = analyse(gold, settings.criteria, settings.precision)
     recomputed = None
@@ -51,6 +49,7 @@ def report(loaded: Loaded, runs: dict[str, dict[str, Any]], *, settings: Setting
         recomputed = verify(analysis)
     return Agreement(
         analysis=analysis,
+        audit=audit(loaded, analysis.study),
         by=by,
         slices=slices,
         text=loaded.text,

@@ -9,8 +9,9 @@ from judgekit.agreement.decisions import Check
 from judgekit.agreement.estimate import Estimate
 from judgekit.report.blocks import Block, Note, Section, Table
 from judgekit.workflows.analysis.analyse import Analysis
+from judgekit.workflows.analysis.audit import Audit
 from judgekit.workflows.result import FORMAT, Result, plain
-from judgekit.workflows.telling import comparison, detail, plots, summary
+from judgekit.workflows.telling import audit, comparison, detail, plots, summary
 from judgekit.workflows.telling.phrases import plural
 from judgekit.workflows.telling.reasons import agreement_verdict, rates_verdict
 
@@ -25,6 +26,7 @@ class Agreement(Result):
     has_detail = True
 
     analysis: Analysis
+    audit: Audit
     by: str | None = None
     slices: Mapping[str, Analysis] = field(default_factory=dict)
     #: The columns that hold the items' text.
@@ -64,6 +66,12 @@ class Agreement(Result):
         }
         for name, run in self.runs.items():
             found["judges"][name] |= run
+        for name, types in self.audit.by_type.items():
+            found["judges"][name]["by_type"] = types
+        if self.audit.prevalence:
+            found["prevalence"] = self.audit.prevalence
+        if self.audit.apart:
+            found["apart"] = self.audit.apart
         if self.by:
             slices = {value: _figures(part, texts) for value, part in self.slices.items()}
             found["by"] = {"column": self.by, "slices": slices}
@@ -77,6 +85,7 @@ class Agreement(Result):
     def blocks(self, *, show_text: bool) -> list[Block]:
         analysis, texts = self.analysis, self._texts() if show_text else {}
         blocks = [summary.title(analysis), *summary.first_screen(analysis)]
+        blocks += audit.blocks(self.audit, analysis.study.gold)
         blocks += [Note(warning, "warning") for warning in self.warnings]
         blocks += plots.overview(analysis)
         if self.by:

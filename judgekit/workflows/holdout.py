@@ -8,7 +8,7 @@ import numpy as np
 from judgekit.data.arrays import Mask, Texts
 from judgekit.data.judge import Judge
 from judgekit.errors import InputError, quote
-from judgekit.intake.load import Loaded
+from judgekit.intake.loaded import Loaded
 from judgekit.workflows.options import Settings
 from judgekit.workflows.telling.phrases import Voice, plural
 

@@ -12,10 +12,12 @@ from judgekit.data.judge import Judge
 from judgekit.data.scale import Scale, fold
 from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats import bundled
+from judgekit.formats.census import read_census
 from judgekit.formats.read import Source, read
 from judgekit.formats.table import Table
 from judgekit.formats.verdicts import holds_verdicts
-from judgekit.intake.load import Loaded, load
+from judgekit.intake.load import load
+from judgekit.intake.loaded import Loaded
 from judgekit.intake.reading import Reading
 from judgekit.workflows.options import several
 
@@ -34,11 +36,12 @@ class Inputs:
     named: list[str] = field(default_factory=list)
     verdicts: list[Table] = field(default_factory=list)
     to_run: dict[str, Judge] = field(default_factory=dict)
-    #: From a gold folder: its card, rubric, recorded verdicts and column of inclusion chances.
+    #: From a gold folder: its card, rubric, recorded verdicts, column of chances, and census.
     card: "Card | None" = None
     rubric: str | None = None
     recorded: dict[str, Path] = field(default_factory=dict)
     inclusion: str | None = None
+    census: pd.DataFrame | None = None
     notes: list[str] = field(default_factory=list)
     _files: dict[Path, Table] = field(default_factory=dict)
 
@@ -95,18 +98,28 @@ class Inputs:
             verdicts = [read(path) for path in self.recorded.values()]
         verdicts = list(map(self._unshadowing, dict.fromkeys(verdicts)))
         loaded = load(
-            self.tables, reading, judges=self.named, judge_files=verdicts, inclusion=self.inclusion
+            self.tables,
+            reading,
+            judges=self.named,
+            judge_files=verdicts,
+            inclusion=self.inclusion,
+            census=self.census,
         )
         if binary:
-            ratings = replace(loaded.gold.ratings.binary(loaded.positive), scale=binary)
             note = f"The labels {listing(reading.positive)} count as {binary.levels[1]}."
-            loaded = replace(
-                loaded,
-                gold=replace(loaded.gold, ratings=ratings),
-                positive=(),
-                notes=[*loaded.notes, note],
-            )
-        return replace(loaded, notes=[*self.notes, *loaded.notes])
+            loaded = replace(_made_binary(loaded, binary), notes=[*loaded.notes, note])
+        return self._allowing_for_unchecked(replace(loaded, notes=[*self.notes, *loaded.notes]))
+
+    def _allowing_for_unchecked(self, loaded: Loaded) -> Loaded:
+        """A round may have given part of its pool no chance, such as a judge's negatives."""
+        unchecked = 0 if self.census is None else int(self.census["unchecked"].sum())
+        if not (unchecked and self.card) or self.reading.whole_pool:
+            return loaded
+        for name, path in self.recorded.items() if self.card.scale == "binary" else ():
+            if set(read(path).columns.get("label", ())) == {self.card.levels[1]}:
+                return replace(loaded, gold=replace(loaded.gold, flagged_by=name))
+        doubt = f"No figure speaks for the {unchecked:,} items that had no chance of a label."
+        return replace(loaded, warnings=[doubt, *loaded.warnings])
 
     def _unshadowing(self, verdicts: Table) -> Table:
         """A verdict's ``model`` is the judge's, so it gives way to the data's own column."""
@@ -167,7 +180,7 @@ def _add_gold_folder(inputs: Inputs, folder: Path) -> None:
     card, tables = read_gold_folder(folder)
     reading, design = inputs.reading, tables[0]
     inputs.tables += tables
-    inputs.inclusion = design.find("inclusion")
+    inputs.inclusion, inputs.census = design.find("inclusion"), read_census(folder)
     inputs.recorded |= {path.stem: path for path in sorted(folder.glob("verdicts/*.jsonl"))}
     inputs.card, inputs.rubric = card, card.rubric
     if card.rounds:
@@ -182,6 +195,12 @@ def _add_gold_folder(inputs: Inputs, folder: Path) -> None:
         cluster=reading.cluster or design.find("person"),
         stratum=reading.stratum or design.find("stratum"),
     )
+
+
+def _made_binary(loaded: Loaded, scale: Scale) -> Loaded:
+    ratings = replace(loaded.counted().ratings, scale=scale)
+    apart = {name: _made_binary(part, scale) for name, part in loaded.apart.items()}
+    return replace(loaded, gold=replace(loaded.gold, ratings=ratings), positive=(), apart=apart)
 
 
 def _on_scale(reading: Reading, scale: Scale, name: str) -> Reading:

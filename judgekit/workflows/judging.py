@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from judgekit.data.gold import Gold
 from judgekit.data.judge import Fitted, Judge, digest
 from judgekit.data.ratings import Verdict
 from judgekit.errors import InputError, quote
 from judgekit.formats.judge_file import write_judge
+from judgekit.formats.table import texts
 from judgekit.formats.verdicts import write_verdicts
-from judgekit.intake.load import Loaded
+from judgekit.intake.loaded import Loaded
 from judgekit.intake.reading import Reading
 from judgekit.judge.backends import registry
 from judgekit.judge.limits import Limits
@@ -22,6 +24,7 @@ from judgekit.judge.outcome import panel_verdict
 from judgekit.judge.progress import say
 from judgekit.judge.runner import Runner
 from judgekit.workflows import holdout
+from judgekit.workflows.analysis.audit import type_column
 from judgekit.workflows.inputs import Inputs
 from judgekit.workflows.options import Settings
 from judgekit.workflows.preview import Preview, preview
@@ -82,8 +85,10 @@ class Judging:
             self._runner.check(judge)
         loaded, gold = self._loaded, self._loaded.gold
         found, records, warnings = dict[str, dict[int, Verdict]](), dict[str, dict[str, Any]](), []
+        apart = dict(loaded.apart)
         for name in self._judges:
-            found[name], records[name] = self._judge(name)
+            judge, found[name], records[name] = self._judge(name)
+            apart = {key: self._with_judge(part, name, judge) for key, part in apart.items()}
         if panel:
             members = dict(found)
             found["panel"] = {
@@ -101,18 +106,17 @@ class Judging:
         if self._runner.usage.input_tokens:
             # Not in the report, which is the same whether or not the cache was used.
             say(spent(self._runner.usage, self._runner.limits))
-        raters = {
-            **gold.ratings.raters,
-            **{name: as_rater(gold.ratings.scale, each) for name, each in found.items()},
-        }
-        gold = replace(
-            gold,
-            ratings=replace(gold.ratings, raters=raters),
-            columns={**self._texts, **gold.columns},
-        )
+        gold = replace(gold, columns={**self._texts, **gold.columns})
+        for name, each in found.items():
+            gold = _with_verdicts(gold, name, each)
         notes, warnings = [*self._notes, *loaded.notes], [*warnings, *loaded.warnings]
         loaded = replace(loaded, gold=gold, text=tuple(self._texts), notes=notes, warnings=warnings)
-        return loaded.take(self._evaluated), records
+        return replace(loaded, apart=apart).take(self._evaluated), records
+
+    def _with_judge(self, part: Loaded, name: str, judge: Judge) -> Loaded:
+        """A stratum that stands apart, with the verdicts of the judge as it was fitted."""
+        run = Run.of(self._runner, part.gold, judge, dict(enumerate(slots_of(part, judge))))
+        return replace(part, gold=_with_verdicts(part.gold, name, run.verdicts(part.kept)))
 
     def _items(self, name: str) -> dict[int, dict[str, str]]:
         columns = self._judges[name].columns
@@ -122,7 +126,7 @@ class Judging:
             for at in np.flatnonzero(wanted).tolist()
         }
 
-    def _judge(self, name: str) -> tuple[dict[int, Verdict], dict[str, Any]]:
+    def _judge(self, name: str) -> tuple[Judge, dict[int, Verdict], dict[str, Any]]:
         judge, loaded = self._judges[name], self._loaded
         run = Run.of(self._runner, loaded.gold, judge, self._items(name))
         stages = [(run, self._evaluated)]
@@ -136,7 +140,8 @@ class Judging:
             self._notes.append(f"Saved the judge to {self._save}.")
         found = dict(sorted(v for stage, items in stages for v in stage.verdicts(items).items()))
         thresholds = [stage.judge.thresholds for stage, _ in stages if judge.thresholds]
-        return found, {"model": judge.model, "rubric": judge.rubric.name, "thresholds": thresholds}
+        record = {"model": judge.model, "rubric": judge.rubric.name, "thresholds": thresholds}
+        return judge, found, record
 
     def _add_up(
         self, name: str, verdicts: Mapping[int, Verdict], record: dict[str, Any]
@@ -160,6 +165,19 @@ def as_run(judge: Judge, reading: Reading) -> Judge:
     """The judge with what --off-scale and the environment add to it."""
     clip = reading.off_scale == "clip" and not registry.runs_here(judge.model)
     return registry.with_address(replace(judge, clip=True) if clip else judge)
+
+
+def slots_of(loaded: Loaded, judge: Judge) -> list[dict[str, str]]:
+    """What the judge reads of each item."""
+    read = {slot: loaded.column(c, "the judge", text=True) for slot, c in judge.columns.items()}
+    return [dict(zip(read, row, strict=True)) for row in zip(*read.values(), strict=True)]
+
+
+def _with_verdicts(gold: Gold, name: str, verdicts: Mapping[int, Verdict]) -> Gold:
+    raters = {**gold.ratings.raters, name: as_rater(gold.ratings.scale, verdicts)}
+    types = texts((at in verdicts and verdicts[at].type) or "" for at in range(gold.design.size))
+    columns = {**gold.columns, type_column(name): types} if any(types) else gold.columns
+    return replace(gold, ratings=replace(gold.ratings, raters=raters), columns=columns)
 
 
 def _load(inputs: Inputs, *, fit: bool) -> Loaded:

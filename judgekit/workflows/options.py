@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     cluster: str | None
     stratum: str | None
     weight: str | None
+    apart: Names
     by: str | None
     split: Literal["all", "dev", "test"]
     margin: float
@@ -62,7 +63,7 @@ class Settings:
         for name in options.keys() - Options.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {name!r}")
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-        for key in given.keys() & {"item", "raters", "levels", "positive"}:
+        for key in given.keys() & {"item", "raters", "levels", "positive", "apart"}:
             given[key] = names_in(given[key])
 
         for key in given.keys() & {"cluster", "stratum", "weight", "by", "adjudicated"}:

@@ -183,7 +183,9 @@ def test_a_shift_is_measured_on_unlabelled_items_too():
 
 def test_labelling_only_the_flips_is_noticed_and_strata_mend_it():
     frame = cells(yyy=10, nnn=10, yyn=15, yny=15, nny=15, nyn=15, xyy=450, xnn=450)
-    assert "no random sample" in gate(frame)["warnings"][0]
+    unasked = gate(frame)
+    assert "weighted back to all 980 items" in unasked["warnings"][0]
+    assert unasked["baseline"]["kappa"]["value"] == pytest.approx(2 * 950 / 980 - 1)
     found = gate(frame.assign(differ=frame["old"] != frame["new"]), stratum="differ")
     assert found["warnings"] == []
     assert found["baseline"]["kappa"]["value"] == pytest.approx(2 * 950 / 980 - 1)

@@ -7,10 +7,8 @@ from scipy.special import ndtri, stdtrit
 
 from judgekit.agreement.correction.model import Model
 from judgekit.agreement.correction.pool import Pool, kish
+from judgekit.agreement.sampler import pool_small
 from judgekit.data.arrays import Floats, Ints, sum_by
-
-_SMALLEST_FIXED_STRATUM = 5
-_MOST_FIXED_STRATA = 24
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -30,15 +28,7 @@ class Spread:
 def fixed_strata(model: Model) -> Ints:
     """For each label, the stratum whose size is held fixed. Tiny ones are pooled."""
     pool = model.pool
-    _, strata, sizes = np.unique(
-        pool.strata[pool.labelled], return_inverse=True, return_counts=True
-    )
-    ranked = np.argsort(-sizes, kind="stable")
-    kept = min(_MOST_FIXED_STRATA, int((sizes >= _SMALLEST_FIXED_STRATUM).sum()))
-    if kept and 0 < sizes[ranked[kept:]].sum() < _SMALLEST_FIXED_STRATUM:
-        kept -= 1
-    fixed: Ints = np.minimum(np.argsort(ranked), kept)[strata]
-    return fixed
+    return pool_small(np.unique(pool.strata[pool.labelled], return_inverse=True)[1])
 
 
 def over_items(model: Model, *, new_pool: bool) -> Spread:

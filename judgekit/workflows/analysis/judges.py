@@ -9,12 +9,14 @@ from judgekit.agreement.alt_test import alt_test
 from judgekit.agreement.estimate import Estimate, undefined
 from judgekit.agreement.panel import Labels
 from judgekit.workflows.analysis.raters import Figures
-from judgekit.workflows.analysis.study import NO_POSITIVE, Study
+from judgekit.workflows.analysis.study import NO_POSITIVE, ONLY_FLAGS, Study
 
 _RETRIEVAL = {"precision": rates.precision, "recall": rates.recall, "f1": rates.f1}
 
 
 def kappa(study: Study, judge: Labels, *, at_least: int = 1) -> Estimate:
+    if study.gold.flagged_by:
+        return ONLY_FLAGS
     panel = study.with_reference(judge, at_least=at_least)
     statistic = coefficients.judge_kappa(study.headline(panel), panel.raters - 1)
     return study.sampler(panel).estimate(statistic)
@@ -29,6 +31,8 @@ def ceiling(study: Study, judge: Labels) -> Estimate:
 
 
 def gap(study: Study, judge: Labels) -> Estimate:
+    if study.gold.flagged_by:
+        return ONLY_FLAGS
     panel = study.with_reference(judge, at_least=2)
     if not panel.size:
         return undefined("there is no ceiling, as none of its items has two reference labels")
@@ -38,6 +42,8 @@ def gap(study: Study, judge: Labels) -> Estimate:
 
 def mean_gap(study: Study, judge: Labels, *, level: int | None = None) -> Estimate:
     """The judge's mean minus the reference's; with a ``level``, the same for that level's share."""
+    if study.gold.flagged_by:
+        return ONLY_FLAGS
     panel = study.panel(study.pool, judge)
     panel = panel if level is None else panel.against_rest(level)
     return study.sampler(panel).estimate(rates.mean_gap(panel))
@@ -45,8 +51,15 @@ def mean_gap(study: Study, judge: Labels, *, level: int | None = None) -> Estima
 
 def retrieval(study: Study, judge: Labels, name: str, *, level: int = 1) -> Estimate:
     """Precision, recall or F1 for one level."""
+    if study.gold.flagged_by and (name != "precision" or not _flagged_all(study, judge)):
+        return ONLY_FLAGS
     panel = study.panel(study.truth[0], judge).against_rest(level)
     return study.sampler(panel).both_populations(_RETRIEVAL[name]())
+
+
+def _flagged_all(study: Study, judge: Labels) -> bool:
+    """Another judge's flags may lie among the unchecked items, so its precision is unknown."""
+    return bool((judge.codes == 1).all())
 
 
 def judge_figures(study: Study, name: str, *, epsilon: float) -> Figures:
@@ -81,6 +94,8 @@ def judge_figures(study: Study, name: str, *, epsilon: float) -> Figures:
     found["alt_test"] = _alt_test(study, name, epsilon)
     if rater.scores is not None:
         found |= _score_figures(study, name)
+    if study.gold.flagged_by:
+        found |= dict.fromkeys(found.keys() & {"reference_rate", "judge_rate", "auroc"}, ONLY_FLAGS)
     found["disagreements"] = _disagreements(study, name)
     return found
 

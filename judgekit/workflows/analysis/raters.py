@@ -8,7 +8,7 @@ import numpy as np
 from judgekit.agreement import coefficients, correlation, distances, rates
 from judgekit.agreement.estimate import Estimate, undefined
 from judgekit.agreement.panel import Labels, Panel
-from judgekit.workflows.analysis.study import CONTINUOUS, NO_POSITIVE, UNORDERED, Study
+from judgekit.workflows.analysis.study import CONTINUOUS, NO_POSITIVE, ONLY_FLAGS, UNORDERED, Study
 
 #: Named figures, in the shape that they have in the JSON.
 Figures = dict[str, Any]
@@ -28,7 +28,7 @@ def rater_figures(study: Study, name: str) -> Figures:
         "rated": panel.size,
         "failed": int((~rater.ok).sum()),
         "failures": rater.failures(),
-        "rate": sampler.both_populations(rates.rate()) if scale.has_positive else NO_POSITIVE,
+        "rate": _rate(study, panel) if scale.has_positive else NO_POSITIVE,
     }
     if found["failed"] and scale.has_positive:
         shares = study.gold.design.shares()[rater.items]
@@ -45,10 +45,17 @@ def rater_figures(study: Study, name: str) -> Figures:
     return found
 
 
+def _rate(study: Study, panel: Panel) -> Estimate:
+    if study.gold.flagged_by:
+        return ONLY_FLAGS
+    return study.sampler(panel).both_populations(rates.rate())
+
+
 def choose_pairs(study: Study) -> tuple[list[tuple[str, str]], int]:
     """The pairs to report, and how many more share items. Past the limit, the best-covered win."""
     raters = study.gold.ratings.raters
-    names = [*study.references, *study.gold.ratings.having("judge")]
+    judges = () if study.gold.flagged_by else study.gold.ratings.having("judge")
+    names = [*study.references, *judges]
     if len(names) <= 6:
         return list(combinations(names, 2)), 0
     from scipy.sparse import coo_array, triu
@@ -103,7 +110,7 @@ def reference_figures(study: Study) -> Figures:
     paired = everything.keep(everything.count() > 1)
     found: Figures = {"items": paired.size, "ratings": len(paired.item)}
     if scale.has_positive:
-        found["rate"] = study.sampler(everything).both_populations(rates.rate())
+        found["rate"] = _rate(study, everything)
     elif scale.graded:
         found["mean"] = study.sampler(everything).estimate(rates.mean(everything))
     if not paired.size:

@@ -21,6 +21,7 @@ MOST_AVERAGED = 20
 UNORDERED = undefined("the levels have no order; give one with --scale ordinal and --levels")
 CONTINUOUS = undefined("the scale is continuous; give it --levels to compare exact labels")
 NO_POSITIVE = undefined("no level is known to be the positive one; name it with --positive")
+ONLY_FLAGS = undefined("only flagged items were checked, so what was missed is unknown")
 
 
 @dataclass(frozen=True, eq=False)

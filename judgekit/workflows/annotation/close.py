@@ -55,7 +55,7 @@ def close(
     if round_.plan.compared:
         baseline, candidate = round_.plan.compared
         then = command("gate", round_.gold, "--baseline", baseline, "--candidate", candidate)
-        then += ", with the same rules as before"
+        then += ", with the same flags as before, such as --looks (under a policy: gate --record)"
     warnings += [*troubles(round_, labels, haul), *found.warnings]
     return replace(found, warnings=warnings, then=then)
 

@@ -44,7 +44,9 @@ def leave_out(
     ids, notes = pd.Index(pool.sheet.items), []
     labelled = ids.isin(gold.design)
     for at in np.flatnonzero(labelled).tolist():
-        gold.check_same(ids[at], {slot: texts[at] for slot, texts in pool.slots.items()})
+        gold.check_same(
+            pool.sheet.items[at], {slot: texts[at] for slot, texts in pool.slots.items()}
+        )
     frame = pool.frame(np.ones(len(ids), dtype=bool))
     gold.check_ids(frame)
     if labelled.any():

@@ -78,7 +78,7 @@ def new_round(
     if turns := _turns_of(items[0]):
         named = items[0] in (*judges, *compared)
         items, judges = [str(turns), *items[1:]], [*judges, *items[:1] * (not named)]
-        rubric = rubric or next(read_pieces(turns)).columns.get("rubric", [None])[0]
+        rubric = rubric or next(read_pieces(turns)).columns.get("rubric", [""])[0] or None
     source = _rubric_source(rubric, gold, items)
     question = read_rubric(source)
     gold_set = GoldSet(gold or folder.parent / f"{locate(source).stem}-gold")

@@ -76,8 +76,12 @@ def choose(
     if sampling.take:
         counts = strata.taking(sampling.take, room)
     else:
-        shares = strata.proportional() if sampling.proportional else strata.equal(room, asked)
-        shares = shares if disputed is None else strata.mostly(disputed[inside])
+        if sampling.proportional:
+            shares = strata.proportional()
+        else:
+            shares = (
+                strata.equal(room, asked) if disputed is None else strata.mostly(disputed[inside])
+            )
         counts = allocate(room, shares, min(asked, most))
     rng = np.random.default_rng([sampling.seed, int(free.sum())])
     chosen, chance = draw(strata.codes, people, free, counts, cap, rng)
@@ -93,7 +97,7 @@ def choose(
     if disputed is not None and not (disputed & available).any():
         warnings.append("The two judges disagree on no item that is left to draw.")
     how = f"stratified by {listing(layer.name for layer in layers)}" if layers else "at random"
-    if compared:
+    if compared and not (sampling.proportional or sampling.take):
         how = f"mostly where {compared[0].name} and {compared[1].name} disagree"
     limit = f", at most {cap:,} a person" if cap else ""
     return Sample(

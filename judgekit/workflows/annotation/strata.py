@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from judgekit.agreement.layers import ON_DISAGREEMENT
 from judgekit.data.arrays import Floats, Ints, Mask, Texts
 from judgekit.data.scale import Scale, fold
 from judgekit.errors import InputError, listing, quote
@@ -13,8 +14,6 @@ from judgekit.formats.table import texts
 from judgekit.rounds.draw import LEAST, allocate
 from judgekit.workflows.annotation.verdicts import Verdicts
 
-#: The share of a round that goes to the items on which two judges disagree.
-ON_DISAGREEMENT = 0.85
 _NEAR_MISSES = 0.1
 _NO_VERDICT = "(no verdict)"
 

@@ -13,7 +13,7 @@ from judgekit.data.arrays import Floats, Ints, Mask, Texts
 from judgekit.data.gold import Gold
 from judgekit.data.ratings import Rater, Ratings, Status
 from judgekit.errors import InputError, listing
-from judgekit.intake.load import Loaded
+from judgekit.intake.loaded import Loaded
 from judgekit.intake.pool import read_groups, read_pool
 from judgekit.workflows.inputs import Inputs
 

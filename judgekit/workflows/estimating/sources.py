@@ -15,7 +15,7 @@ from judgekit.errors import InputError, listing
 from judgekit.formats.read import read
 from judgekit.formats.verdicts import holds_verdicts, turns_beside
 from judgekit.intake import names
-from judgekit.intake.load import Loaded
+from judgekit.intake.loaded import Loaded
 from judgekit.intake.reading import Reading
 from judgekit.intake.selection import gathered_on_purpose
 from judgekit.rounds.frames import read_frame

@@ -4,19 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from judgekit.data.judge import Judge, digest
 from judgekit.data.ratings import Verdict
-from judgekit.intake.load import Loaded
+from judgekit.intake.loaded import Loaded
 from judgekit.judge.limits import Limits
 from judgekit.judge.outcome import verdict
 from judgekit.judge.progress import say
 from judgekit.judge.runner import Runner
+from judgekit.workflows.judging import slots_of
 from judgekit.workflows.run import Run
 from judgekit.workflows.tally import spent
-
-
-def slots_of(loaded: Loaded, judge: Judge) -> list[dict[str, str]]:
-    """What the judge reads of each item."""
-    texts = {slot: loaded.column(c, "the judge", text=True) for slot, c in judge.columns.items()}
-    return [dict(zip(texts, row, strict=True)) for row in zip(*texts.values(), strict=True)]
 
 
 def ask(

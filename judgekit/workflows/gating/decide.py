@@ -30,8 +30,10 @@ def decide(evidence: Evidence, data: Sequence[Any], options: Mapping[str, Any]) 
         return replace(result, advice="get the missing verdicts and run this again")
     if not needed and all(check.span for check in wanting):
         return replace(result, advice="keep the baseline, or find a better candidate")
-    size = needed.items_by_disagreement if needed else next_round.FIRST_ROUND
-    commands = next_round.commands(evidence, data, options, size)
+    size, at_random = next_round.FIRST_ROUND, bool(needed and needed.at_random)
+    if needed:
+        size = min(needed.items_by_disagreement, needed.items or needed.items_by_disagreement)
+    commands = next_round.commands(evidence, data, options, size, at_random=at_random)
     advice = f"have {size:,} more items labelled as below"
     if (needed and needed.clusters) or evidence.loaded.gold.design.cluster_count == 1:
         advice = f"find new {Voice.of(evidence.loaded.gold).clusters}, and {advice}"

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import bdtrc
 
 from judgekit.data.arrays import Mask
 from judgekit.errors import InputError, listing
 from judgekit.formats.table import texts
-from judgekit.intake.load import Loaded
+from judgekit.intake.loaded import Loaded
 from judgekit.workflows import holdout
 from judgekit.workflows.analysis.study import Study
 from judgekit.workflows.gating.asking import ask
@@ -21,10 +20,6 @@ from judgekit.workflows.gating.unlabelled import load_unlabelled_too
 from judgekit.workflows.inputs import Inputs
 from judgekit.workflows.run import as_rater
 from judgekit.workflows.tally import Tally
-from judgekit.workflows.telling.phrases import percent
-
-#: A random sample is called lopsided this seldom.
-_BY_CHANCE = 0.001
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,7 +76,7 @@ def gather(inputs: Inputs, loaded: Loaded, sides: Sequence[Side], asked: Asked) 
     sides = [side.having(verdicts[side]) if side in verdicts else side for side in sides]
     pair = _pair(loaded, sides, asked).slice(counted)
     pool = _pool(inputs, loaded, sides, asked) if counted.all() else None
-    warnings = [*problems(loaded, sides), *_lopsided(pair, pool), *loaded.warnings]
+    warnings = [*problems(loaded, sides), *loaded.warnings]
     warnings += () if inputs.reading.raters else _siblings(pair, sides)
     found = replace(found, sides=sides, pair=pair, pool=pool, warnings=warnings)
     alike = all((each.baseline == each.candidate).all() for each in filter(None, (pair, pool)))
@@ -123,19 +118,6 @@ def _pool(inputs: Inputs, loaded: Loaded, sides: Sequence[Side], asked: Asked) -
     pool = _pair(whole, sides, asked)
     complete = (~pool.judged).mean() <= asked.settings.criteria.max_failed
     return pool if complete and pool.judged.sum() > loaded.kept.sum() else None
-
-
-def _lopsided(pair: Pair, pool: Pair | None) -> Iterator[str]:
-    """Labels are often got for just the items on which two judges differ."""
-    if pool is None or pair.study.gold.design.weights is not None:
-        return
-    flips, size, share = int(pair.flipped.sum()), len(pair.flipped), float(pool.flipped.mean())
-    if flips and bdtrc(flips - 1, size, share) < _BY_CHANCE:
-        yield (
-            f"The judges differ on {percent(flips / size)} of the labelled items but "
-            f"{percent(share)} of all, so these are no random sample and the figures are biased. "
-            "Add a column that says whether they differ, and pass it as --stratum."
-        )
 
 
 def _siblings(pair: Pair, sides: Sequence[Side]) -> Iterator[str]:

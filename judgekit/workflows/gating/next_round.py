@@ -22,7 +22,7 @@ FIRST_ROUND = 60
 #: These need only more verdicts.
 UNLABELLED = ("shift", "order")
 POOL, RUBRIC = "UNLABELLED_ITEMS", "RUBRIC"
-_LISTS = ("item", "raters", "levels", "positive")
+_LISTS = ("item", "raters", "levels", "positive", "apart")
 _OF_TABLE = (*_LISTS, "adjudicated", "rater_column", "label_column", "question", "labelled_by")
 _OF_DESIGN = ("scale", "off_scale", "cluster", "stratum", "weight")
 
@@ -38,6 +38,11 @@ class Needed:
     items_by_disagreement: int
     #: The further clusters that they must come from, if these will not do.
     clusters: int | None
+
+    @property
+    def at_random(self) -> bool:
+        """With few clusters, a random sample can be the cheaper."""
+        return self.items is not None and self.items <= self.items_by_disagreement
 
 
 def needed(evidence: Evidence, ruling: Ruling) -> Needed | None:
@@ -80,7 +85,12 @@ def _needed_for(finding: Finding, evidence: Evidence) -> Needed | None:
 
 
 def commands(
-    evidence: Evidence, data: Sequence[Any], options: Mapping[str, Any], size: int
+    evidence: Evidence,
+    data: Sequence[Any],
+    options: Mapping[str, Any],
+    size: int,
+    *,
+    at_random: bool,
 ) -> list[str]:
     """The next round, after making a gold folder for it to add to if the data was not one."""
     inputs, loaded = evidence.inputs, evidence.loaded
@@ -102,6 +112,7 @@ def commands(
         [
             *("round", "new", _unused("round"), pool, "--gold", gold, *rubric, *slots),
             *("--baseline", baseline, "--candidate", candidate),
+            *["--proportional"] * at_random,
             *_flags(options, ("item", "cluster")),
             *["--labelled-by", "model"] * (loaded.gold.labelled_by == "model"),
             *("--size", str(size), "--annotators", _joined(references[:depth]) or "A,B"),

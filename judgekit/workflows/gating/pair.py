@@ -14,7 +14,7 @@ from judgekit.agreement.precision import HIGHEST_CONFIDENCE
 from judgekit.agreement.statistic import Statistic, ratio
 from judgekit.data.arrays import Floats, Ints, Mask
 from judgekit.data.ratings import Rater
-from judgekit.workflows.analysis.study import Study
+from judgekit.workflows.analysis.study import ONLY_FLAGS, Study
 
 #: In place of a code, for an item that a judge has no verdict on. A failure is negative too.
 LACKING = -100
@@ -105,6 +105,8 @@ def difference(pair: Pair) -> Estimate:
     pool = pair.study.pool
     if not pair.has_reference:
         return NO_LABELS
+    if pair.study.gold.flagged_by:
+        return ONLY_FLAGS
     if len(np.unique(pool.codes[pair.judged[pool.items]])) == 1:
         return _ONE_LABEL
     if all(len(np.unique(labels.codes)) == 1 for labels in pair.labels):

@@ -8,12 +8,13 @@ import numpy as np
 from judgekit.data.judge import Judge, digest
 from judgekit.data.ratings import STATUSES, Verdict
 from judgekit.formats.gate_records import Entry, Records
-from judgekit.intake.load import Loaded
-from judgekit.workflows.gating.asking import ask, slots_of
+from judgekit.intake.loaded import Loaded
+from judgekit.workflows.gating.asking import ask
 from judgekit.workflows.gating.options import Asked
 from judgekit.workflows.gating.sides import Side
 from judgekit.workflows.gating.unlabelled import load_unlabelled_too
 from judgekit.workflows.inputs import Inputs
+from judgekit.workflows.judging import slots_of
 
 
 @dataclass(slots=True, kw_only=True)

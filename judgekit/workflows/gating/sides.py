@@ -11,7 +11,7 @@ from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats.table import Table
 from judgekit.formats.verdicts import holds_verdicts
 from judgekit.intake.layout import label_column
-from judgekit.intake.load import Loaded
+from judgekit.intake.loaded import Loaded
 from judgekit.judge.backends import registry
 from judgekit.workflows.gating.options import Asked
 from judgekit.workflows.gating.unlabelled import stand_in

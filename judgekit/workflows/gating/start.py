@@ -12,7 +12,7 @@ from judgekit.formats import policy_file
 from judgekit.formats.files import check_writable
 from judgekit.formats.gate_records import History, Records
 from judgekit.formats.policy_file import Policy, write_policy
-from judgekit.intake.load import Loaded
+from judgekit.intake.loaded import Loaded
 from judgekit.report.blocks import Block, Note, Title
 from judgekit.workflows.analysis.analyse import groups_by
 from judgekit.workflows.gating.evidence import counting, problems, with_systems

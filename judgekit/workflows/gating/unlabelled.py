@@ -8,7 +8,7 @@ from judgekit.formats.table import Table, texts
 from judgekit.intake import names
 from judgekit.intake.guess import Column
 from judgekit.intake.layout import find_layouts
-from judgekit.intake.load import Loaded
+from judgekit.intake.loaded import Loaded
 from judgekit.intake.sheet import Sheet
 from judgekit.workflows.inputs import Inputs
 

@@ -29,8 +29,11 @@ def title(analysis: Analysis) -> Title:
     facts = [plural(gold.design.size, "item")]
     if clusters := gold.design.cluster_count:
         facts[0] += f" from {clusters:,} {voice.clusters}"
+    if gold.flagged_by:
+        facts.append(f"all flagged by {gold.flagged_by}")
     if gold.design.strata is not None:
-        facts.append(f"stratified by {gold.design_columns['stratum']}")
+        by = gold.design_columns.get("stratum", "verdict")
+        facts.append("stratified" if by == "stratum" else f"stratified by {by}")
     if gold.design.weights is not None:
         facts.append("weighted")
     if gold.labelled_by == "model" and not judges:
@@ -46,6 +49,9 @@ def first_screen(analysis: Analysis) -> list[Block]:
         return side_by_side(analysis)
     found = analysis.judges[names[0]]
     blocks: list[Block] = [agreement_verdict(analysis, names[0]), rates_verdict(analysis, names[0])]
+    if analysis.study.gold.flagged_by:
+        precision = cell(found["precision"], "share")
+        return [blocks[0], Note(f"Precision {precision}. Recall is unknown.")]
     if references <= _MOST_IN_MATRIX:
         blocks.append(_matrix(analysis))
     said = [
@@ -132,9 +138,11 @@ def next_step(analysis: Analysis) -> str:
         return "name a judge with --judge to get a decision on it"
     if broken := [name for name in decided if decided[name].broken]:
         return f"mend the failed judgements of {listing(broken)} and run this again"
+    if analysis.study.gold.flagged_by:
+        return "have some unflagged items checked too (judgekit round new), to learn the recall"
     outcomes = {decision.agreement.outcome for decision in decided.values()}
     if "pass" in outcomes:
         return "check that it holds in each part of your data with --by COLUMN"
     if "inconclusive" in outcomes:
-        return "label more items and run this again"
+        return "label more items (judgekit plan says how many, and round new draws them)"
     return "mend the rubric or try another model"
