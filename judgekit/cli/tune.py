@@ -1,0 +1,71 @@
+"""The command that tunes a judge."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from judgekit.cli import flags
+from judgekit.cli.output import Output
+from judgekit.errors import InputError
+
+#: Shared flags that mean nothing to tuning, and those that mean something else.
+_UNUSED = ("split", "score", "epsilon", "verify", "batch", "batch_size")
+_HELP = {
+    "models": "The model to tune: openai/NAME, gemini/NAME, dspy/PROVIDER/NAME or local/NAME.",
+    "judges": "A judge file to tune, in place of --rubric and --model.",
+    "max_calls": "The most calls in all: the search's, the proposer's, the gate's and retries.",
+    "margin": "The gate's margin. A gain must be above zero whatever this is. [default: 0.1]",
+    "min_kappa": "A floor on kappa, for the gate.",
+    "by": "Have the gate check each value of this column apart.",
+    "dry_run": "Show the split, one prompt and an estimate, and make no calls.",
+}
+
+
+@click.command()
+@click.argument("gold", nargs=-1, required=True, metavar="GOLD...")
+@click.option(
+    "-o",
+    "--output",
+    type=Path,
+    metavar="FILE.toml",
+    help="The tuned judge. Its rubric goes beside.",
+)
+@click.option(
+    "--optimiser",
+    "--optimizer",
+    type=click.Choice(["fewshot", "gepa", "mipro"]),
+    help="Choose worked examples, rewrite the guidance, or both. [default: fewshot]",
+)
+@click.option("--candidates", type=int, metavar="N", help="Most prompts to score. [default: 12]")
+@click.option(
+    "--proposer", metavar="MODEL", help="The model that writes guidance. [default: the judge's]"
+)
+@click.option(
+    "--proposer-url", metavar="URL", help="Its server. [default: the judge's, if of one provider]"
+)
+@flags.judging
+@flags.table
+@flags.decision
+@flags.result
+def tune(
+    gold: tuple[str, ...], models: tuple[str, ...], judges: tuple[str, ...], **options: Any
+) -> None:
+    """Improve a judge's guidance and examples with dspy.
+
+    The search sees only the dev split of GOLD. Its best prompt is then gated against the untuned
+    judge on the test split. "No improvement shown" is a normal outcome, and exits with 0.
+    """
+    from judgekit.workflows.tune import tune
+
+    if len(models) + len(judges) > 1:
+        raise InputError("tuning takes one judge", "Pass one --model, or one --judge")
+    output = Output.take_from(options, [*gold, *judges, options["rubric"] or ""], options["output"])
+    given = {key: value for key, value in options.items() if value is not None}
+    output.show(tune(gold, model=next(iter(models), None), judge=next(iter(judges), None), **given))
+
+
+tune.params = [flag for flag in tune.params if flag.name not in _UNUSED]
+for _flag in tune.params:
+    if isinstance(_flag, click.Option):
+        _flag.help = _HELP.get(_flag.name or "", _flag.help)

@@ -1,0 +1,70 @@
+"""``--dry-run``: the split, and the most that the search and its gate would spend."""
+
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from judgekit.judge.backends import registry
+from judgekit.judge.limits import estimate_tokens
+from judgekit.judge.prompt import Prompter
+from judgekit.report.blocks import Block, Note
+from judgekit.workflows.preview import Preview, preview
+from judgekit.workflows.result import Result
+from judgekit.workflows.tally import money
+from judgekit.workflows.tuning.bench import Bench
+from judgekit.workflows.tuning.budget import EXAMPLES, Budget
+from judgekit.workflows.tuning.result import split_of
+
+#: Roughly, for one verdict.
+_REPLY, _EXPLAINED = 10, 60
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Forecast(Result):
+    is_preview = True
+
+    untuned: Preview
+    budget: Budget
+    input_tokens: int
+    cost: float | None
+
+    @staticmethod
+    def of(bench: Bench, budget: Budget) -> "Forecast":
+        judge, parts = bench.judge, bench.parts
+        items = [parts.slots[at] for at in parts.scoring]
+        examples = () if budget.optimiser == "gepa" else tuple(parts.learning[:EXAMPLES])
+        prompter = Prompter(bench.judge_of(bench.untuned._replace(examples=examples)))
+        calls = budget.search + budget.gate
+        tokens = round(calls * fmean(estimate_tokens(*prompter.render(item)) for item in items))
+        written = calls * (_EXPLAINED if judge.explain else _REPLY)
+        cost = bench.runner.limits.cost(tokens, written)
+        untuned = preview(bench.runner, {judge.model: (judge, items)})
+        return Forecast(untuned, budget, tokens, None if registry.runs_here(judge.model) else cost)
+
+    @property
+    def next_step(self) -> str:
+        return self.untuned.next_step
+
+    def to_dict(self, *, show_text: bool = False) -> dict[str, Any]:
+        budget, found = self.budget, self.untuned.to_dict(show_text=show_text)
+        (judge,) = found.pop("judges").values()
+        return found | {
+            "optimiser": budget.optimiser,
+            "candidates": budget.candidates,
+            "split": split_of(budget.parts),
+            "calls": {"search": budget.search, "gate": budget.gate},
+            "input_tokens": self.input_tokens,
+            "cost": self.cost,
+            **({"prompt": judge["prompt"]} if show_text else {}),
+        }
+
+    def blocks(self, *, show_text: bool) -> list[Block]:
+        budget, (*prompt, _one_run) = self.budget, self.untuned.blocks(show_text=show_text)
+        cost = "" if self.cost is None else f", or {money(self.cost)} at your prices"
+        spending = (
+            f"{budget.optimiser} would try up to {budget.candidates} candidates in at most "
+            f"{budget.search:,} calls, and the gate would take {budget.gate:,}: roughly "
+            f"{self.input_tokens:,} tokens in{cost}."
+        )
+        rough = "That leaves out the cache, retries, hidden reasoning and the length of proposals."
+        return [*prompt, Note(budget.parts.told), Note(spending), Note(rough, "aside")]

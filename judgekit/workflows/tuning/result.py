@@ -1,0 +1,183 @@
+"""What `tune` returns."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from judgekit.agreement.decisions import Check
+from judgekit.agreement.estimate import Estimate, undefined
+from judgekit.agreement.looks import look_confidence
+from judgekit.data.judge import Judge
+from judgekit.formats.rubric_writer import rubric_text
+from judgekit.report.blocks import Badge, Block, Note, Section, Title, Verdict
+from judgekit.workflows.gating import tables, wear
+from judgekit.workflows.gating.pair import difference_check
+from judgekit.workflows.gating.result import Gate
+from judgekit.workflows.result import FORMAT, Result, plain
+from judgekit.workflows.telling.phrases import Voice, cell, decimal, plural
+from judgekit.workflows.tuning.budget import Budget
+from judgekit.workflows.tuning.parts import Parts
+from judgekit.workflows.tuning.setup import rubric_beside
+
+Decision = Literal["improved", "not_shown", "broken"]
+
+_CONFIDENCE = 0.95
+_BADGES = {
+    "improved": Badge("Improvement shown", "good"),
+    "not_shown": Badge("No improvement shown", "open"),
+    "broken": Badge("BROKEN", "bad"),
+}
+_UNCHANGED = "No candidate beat both the untuned judge and chance on the dev split"
+_MOST_LINES, _LONGEST_LINE = 40, 300
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Tuned(Result):
+    """Its public side also has `decision`, `judge` and `gate`."""
+
+    is_preview = has_detail = True
+
+    judge: Judge
+    gate: Gate
+    untuned: Judge
+    output: Path
+    budget: Budget
+    #: On the scoring items, the untuned judge's first.
+    kappas: Sequence[float]
+    #: The ids of the items that became worked examples.
+    examples: Sequence[str]
+    tried: int
+    notes: Sequence[str]
+    #: The command that calibrates the tuned judge.
+    command: str
+
+    def __repr__(self) -> str:
+        return f"<{self.output}, tuned with {self.budget.optimiser}: {self.decision}>"
+
+    @cached_property
+    def _check(self) -> Check | None:
+        """Whether the paired difference is above zero, whatever the failed judgements were."""
+        if (pair := self.gate.evidence.pair) is None:
+            return None
+        confidence = max(_CONFIDENCE, look_confidence(self.gate.evidence.look, 1))
+        return difference_check(pair.at(confidence), 0)
+
+    @property
+    def _gain(self) -> Estimate:
+        if self._check is None:
+            return undefined("the judge is unchanged")
+        estimate, span = self._check.estimate, self._check.span
+        return Estimate(value=estimate.value, low=span[0], high=span[1]) if span else estimate
+
+    @property
+    def decision(self) -> Decision:
+        if self.gate.broken:
+            return "broken"
+        return "improved" if self._check and self._check.outcome == "pass" else "not_shown"
+
+    @property
+    def broken(self) -> bool:
+        return self.gate.broken
+
+    @property
+    def next_step(self) -> str:
+        if self.broken:
+            return "mend what made the judgements fail, and run this again"
+        if self.decision == "improved" and self.gate.decision != "fail":
+            return f"read the diff, and see whether it is now good enough with: {self.command}"
+        return "keep the untuned judge, and see where it errs with judgekit calibrate --split dev"
+
+    @property
+    def reasons(self) -> list[str]:
+        if self._check is None:
+            return [f"{_UNCHANGED}, so the judge is unchanged and no test item was judged."]
+        if self.broken or not self._check.span:
+            return self.gate.reasons
+        reading = {
+            "pass": "which is above zero",
+            "inconclusive": "which does not rule out no gain",
+            "fail": "so it is worse",
+        }
+        reference = Voice.of(self.gate.evidence.loaded.gold).reference
+        change = (
+            f"On the test split, its κ with {reference} changes by "
+            f"{cell(self._gain, 'difference')}, {reading[self._check.outcome]}."
+        )
+        if self.gate.decision == "fail":
+            return [change, "It fails the gate.", *self.gate.reasons]
+        return [change, f"The gate's decision is {self.gate.decision}."]
+
+    @cached_property
+    def _diff(self) -> list[str]:
+        old, new = (rubric_text(j.rubric).split("\n") for j in (self.untuned, self.judge))
+        names = self.untuned.rubric.name, str(rubric_beside(self.output))
+        return list(difflib.unified_diff(old, new, *names, n=1, lineterm=""))
+
+    def to_dict(self, *, show_text: bool = False) -> dict[str, Any]:
+        found = {
+            "format": FORMAT,
+            "decision": self.decision,
+            "reasons": self.reasons,
+            "difference": self._gain,
+            "optimiser": self.budget.optimiser,
+            "output": str(self.output),
+            "fingerprint": self.judge.fingerprint,
+            "changes": self.gate.changes,
+            "examples": self.examples,
+            "split": split_of(self.budget.parts),
+            "dev_kappas": self.kappas,
+            "tried": self.tried,
+            "notes": [note.text for note in self._notes()],
+            "gate": self.gate.to_dict(show_text=show_text),
+        }
+        return plain(found | ({"diff": "\n".join(self._diff)} if show_text else {}))
+
+    def blocks(self, *, show_text: bool) -> list[Block]:
+        gate, title = self.gate, f"{self.judge.model} tuned with {self.budget.optimiser}"
+        blocks: list[Block] = [
+            Title(title, f"test split of {tables.title(gate.evidence).subtitle}"),
+            Verdict("Is the tuned judge better?", _BADGES[self.decision], "", self.reasons),
+        ]
+        blocks += [tables.figure_table(gate.evidence, gate.rows)] if gate.rows else []
+        blocks += [*self._notes(), *(Note(warning, "warning") for warning in gate.warnings)]
+        if self._diff:
+            blocks += self._diff_blocks() if show_text else [Note("--show-text adds the diff.")]
+        if gate.has_detail:
+            blocks.append(Section("The gate", gate.blocks(show_text=show_text)))
+        return blocks
+
+    def _notes(self) -> Iterator[Note]:
+        own, *others = self.kappas
+        searched = f"Scored {plural(len(others), 'candidate')} on dev, where the untuned κ is "
+        best = f" and the best is {decimal(max(others, default=0))}, which selection flatters"
+        yield Note(f"{searched}{decimal(own)}{best * bool(others)}.")
+        yield from map(Note, (self.budget.parts.told, *self.notes))
+        if self._check:
+            yield Note(f"Changed: {'; '.join(self.gate.changes)}.")
+            yield wear.remark(self.tried)
+        rubric = rubric_beside(self.output)
+        yield Note(f"Wrote {self.output} and {rubric}.")
+        if self.examples:
+            held = f"holds the text of {plural(len(self.examples), 'item')} as worked examples"
+            yield Note(f"{rubric} {held}. Share it only as you would the data.", "warning")
+        if self.judge.rubric.guidance != self.untuned.rubric.guidance:
+            yield Note("A model wrote the new guidance, and it may quote items.", "warning")
+
+    def _diff_blocks(self) -> list[Block]:
+        short = [
+            line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]} ..."
+            for line in self._diff[:_MOST_LINES]
+        ]
+        blocks: list[Block] = [Note("\n".join(short), "verbatim")]
+        if short != self._diff:
+            whole = Section("The whole diff", [Note("\n".join(self._diff), "verbatim")])
+            blocks += [Note("The diff is cut short here.", "aside"), whole]
+        return blocks
+
+
+def split_of(parts: Parts) -> dict[str, Any]:
+    sizes = {name: len(getattr(parts, name)) for name in ("learning", "scoring", "test")}
+    return {"given": parts.given, "column": parts.fitted.column, **sizes}

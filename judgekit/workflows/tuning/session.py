@@ -1,0 +1,150 @@
+"""One run of `tune`, from the checks to the gate."""
+
+import os
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from judgekit.data.judge import Judge, digest
+from judgekit.errors import InputError, JudgeError
+from judgekit.judge.cache import open_cache
+from judgekit.judge.caller import OutOfCalls
+from judgekit.judge.progress import say
+from judgekit.judge.runner import Runner
+from judgekit.judge.writer import Writer
+from judgekit.workflows.analysis.analyse import groups_by
+from judgekit.workflows.analysis.study import ONLY_FLAGS, Study
+from judgekit.workflows.gating.decide import decide
+from judgekit.workflows.gating.evidence import gather
+from judgekit.workflows.gating.options import Asked
+from judgekit.workflows.gating.result import Gate
+from judgekit.workflows.gating.sides import Side, load_sides
+from judgekit.workflows.inputs import Inputs
+from judgekit.workflows.options import Options, several
+from judgekit.workflows.tally import spent
+from judgekit.workflows.telling.phrases import plural
+from judgekit.workflows.tuning import setup
+from judgekit.workflows.tuning.bench import Bench, Candidate
+from judgekit.workflows.tuning.budget import Budget, Optimiser
+from judgekit.workflows.tuning.comments import comments
+from judgekit.workflows.tuning.forecast import Forecast
+from judgekit.workflows.tuning.parts import divide
+from judgekit.workflows.tuning.result import Tuned
+from judgekit.workflows.tuning.trials import Trials
+
+
+class Session:
+    """Making one finds whatever would stop the tuning, before any call is spent."""
+
+    def __init__(
+        self,
+        data: Sequence[Any],
+        inputs: Inputs,
+        judge: Judge,
+        options: Mapping[str, Any],
+        optimiser: Optimiser,
+        candidates: int,
+    ) -> None:
+        self._data, self._inputs, self._options, self._wanted = data, inputs, options, candidates
+        asked = Asked.of(options)
+        side = Side(name="untuned", source="", judge=judge)
+        self._loaded, (self._side,) = loaded, _ = load_sides(inputs, [side])
+        if not loaded.gold.ratings.having("reference"):
+            raise InputError("there are no labels to tune on", "Name them with --raters")
+        if loaded.gold.flagged_by:
+            raise InputError(str(ONLY_FLAGS.reason), "Have some unflagged items labelled too")
+        if by := asked.settings.reading.by:
+            groups_by(loaded.gold, by, "--by")
+        parts = divide(loaded, judge, Study(loaded.counted(), asked.settings.precision))
+        self._asked = Asked.of({**options, "split": "test" if parts.given else "all"})
+        limits = asked.running.limits
+        items, texts = loaded.gold.ratings.items[parts.test], [parts.slots[at] for at in parts.test]
+        self._trials = Trials(data, items.tolist(), texts)
+        name = digest(["tune", judge.fingerprint, optimiser, texts])
+        self._bench = Bench(Runner(limits, name), loaded.gold, judge, parts)
+        budget = Budget(optimiser, candidates, parts, self._bench.per_item)
+        self._budget = budget.within(limits.max_calls)
+        read = judge.columns.values()
+        self._comments = comments(data, loaded, parts.learning, read) if optimiser == "gepa" else {}
+
+    def forecast(self) -> Forecast:
+        return Forecast.of(self._bench, self._budget)
+
+    def run(self, proposer: Judge, output: Path) -> Tuned:
+        bench, runner = self._bench, self._bench.runner
+        for judge in (bench.judge, proposer):
+            runner.check(judge)
+        with open_cache() as cache:  # A call that was lost to the server is not the prompt's fault.
+            cache.forget_failures(runner.name, status="error")
+        try:
+            best = self._search(proposer)
+            tuned = replace(bench.judge_of(best), fitted=bench.parts.fitted)
+            gate = self._gate(tuned, output)
+        except OutOfCalls:
+            raise self._unfinished() from None
+        finally:
+            say(spent(runner.usage, runner.limits))
+        tried = self._trials.count(tuned if gate.has_detail else None)
+        setup.save(output, tuned)
+        runner.close()
+        return Tuned(
+            judge=tuned,
+            gate=gate,
+            untuned=bench.judge,
+            output=output,
+            budget=self._budget,
+            kappas=[scored.kappa for scored in bench.scored.values()],
+            examples=[bench.gold.ratings.items[at] for at in best.examples],
+            tried=tried,
+            notes=[*self._notes()],
+            command=self._command(output),
+        )
+
+    def _search(self, proposer: Judge) -> Candidate:
+        from judgekit.workflows.tuning.search import search
+
+        runner, settings = self._bench.runner, self._asked.settings
+        limits = runner.limits
+        if limits.max_calls is not None:
+            runner.limits = replace(limits, max_calls=limits.max_calls - self._budget.kept_back)
+        writer = Writer(runner, proposer)
+        search(self._bench, self._budget, writer, self._comments, settings.precision.seed)
+        runner.limits = limits
+        return self._bench.best(settings.criteria.max_failed)
+
+    def _gate(self, tuned: Judge, output: Path) -> Gate:
+        """The verdicts come from this run's runner, so that one budget covers them."""
+        bench, marks = self._bench, (tuned.fingerprint,)
+        new = replace(self._side, name=output.stem, judge=tuned, fingerprints=marks)
+        sides = [self._side, replace(new, rater="(candidate)", source=str(output))]
+        if tuned.fingerprint != bench.judge.fingerprint:
+            verdicts = [bench.run(judge, bench.parts.test) for judge in (bench.judge, tuned)]
+            sides = list(map(Side.having, sides, verdicts))
+        evidence = gather(self._inputs, self._loaded, sides, self._asked)
+        return replace(decide(evidence, self._data, self._options), commands=(), advice="")
+
+    def _unfinished(self) -> JudgeError:
+        if self._bench.runner.limits.offline:
+            return JudgeError(
+                "tuning needs answers that are not in the cache", "Run it without --offline"
+            )
+        return JudgeError(
+            "retries used up --max-calls before tuning was done, so no judge was written",
+            "Run the same command to resume: what was answered is not asked again",
+        )
+
+    def _notes(self) -> Iterator[str]:
+        if (count := self._budget.candidates) < self._wanted:
+            yield f"--max-calls allowed up to {count} of the {self._wanted} candidates."
+        if self._budget.optimiser == "gepa":
+            yield f"The feedback had comments on {plural(len(self._comments), 'item')}."
+
+    def _command(self, output: Path) -> str:
+        sources = [str(s) if isinstance(s, str | os.PathLike) else "DATA" for s in self._data]
+        words = ["judgekit", "calibrate", *sources, "--judge", str(output)]
+        for name, value in self._options.items():
+            if name in Options.__optional_keys__ and not isinstance(value, Mapping):
+                words += [f"--{name.replace('_', '-')}", ",".join(map(str, several(value)))]
+        return shlex.join(words)
