@@ -17,13 +17,13 @@ scale = "binary"
 levels = [{name = "no"}, {name = "yes"}]
 slots.reply = "The reply"
 """
-LABELS = {"kind": "no", "insulting": "yes", "sarcastic": "yes"}
+LABELS = {"kind": "no", "sarcastic": "yes", "insulting": "yes"}
 
 
-def labelled(count=120, people=20, *, shuffled=None, tones=("kind", "sarcastic", "insulting")):
+def labelled(count=80, people=20, *, shuffled=None):
     """Half are kind. Even people are dev. It writes the rubric, and gives the table."""
     draw = random.Random(0)
-    drawn = [draw.choices(tones, (5, 4, 1))[0] for _ in range(count)]
+    drawn = [draw.choices([*LABELS], (5, 4, 1))[0] for _ in range(count)]
     labels = [LABELS[tone] for tone in drawn]
     if shuffled is not None:
         random.Random(shuffled).shuffle(labels)

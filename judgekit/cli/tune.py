@@ -8,6 +8,7 @@ import click
 from judgekit.cli import flags
 from judgekit.cli.output import Output
 from judgekit.errors import InputError
+from judgekit.report.blocks import printable
 
 #: Shared flags that mean nothing to tuning, and those that mean something else.
 _UNUSED = ("split", "score", "epsilon", "verify", "batch", "batch_size")
@@ -62,7 +63,11 @@ def tune(
         raise InputError("tuning takes one judge", "Pass one --model, or one --judge")
     output = Output.take_from(options, [*gold, *judges, options["rubric"] or ""], options["output"])
     given = {key: value for key, value in options.items() if value is not None}
-    output.show(tune(gold, model=next(iter(models), None), judge=next(iter(judges), None), **given))
+    result = tune(gold, model=next(iter(models), None), judge=next(iter(judges), None), **given)
+    output.show(result)
+    # Apart from the report, which wraps its lines, so that they can be pasted.
+    for command in () if output.as_json else getattr(result, "commands", ()):
+        click.echo(f"  {printable(command)}")
 
 
 tune.params = [flag for flag in tune.params if flag.name not in _UNUSED]

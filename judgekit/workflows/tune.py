@@ -13,7 +13,7 @@ from judgekit.workflows.judges import RubricSource, from_models
 from judgekit.workflows.judging import as_run
 from judgekit.workflows.options import several
 from judgekit.workflows.result import Result
-from judgekit.workflows.tuning import setup
+from judgekit.workflows.tuning import prepare
 from judgekit.workflows.tuning.budget import CANDIDATES, Optimiser
 from judgekit.workflows.tuning.session import Session
 
@@ -48,16 +48,16 @@ def tune(
         raise TypeError(f"unexpected keyword argument {name!r}")
     given = {key: value for key, value in options.items() if value is not None}
     asked = Asked.of(given)
-    setup.check_search(optimiser, candidates)
+    prepare.check_search(optimiser, candidates)
     inputs = resolve(data, (), asked.settings.reading)
     named = [*from_models(model or (), rubric, inputs.rubric)]
     named += [inputs.identify(source)[1] for source in several(judge)]  # type: ignore[misc]
     if len(named) != 1 or not isinstance(named[0], Judge):
         raise InputError("tuning takes one judge", "Pass --model, or --judge with a judge file")
-    untuned = setup.tunable(as_run(asked.running.applied(named[0]), inputs.reading), optimiser)
-    proposing = setup.proposing(untuned, optimiser, proposer, proposer_url)
+    untuned = prepare.tunable(as_run(asked.running.applied(named[0]), inputs.reading), optimiser)
+    proposing = prepare.proposing(untuned, optimiser, proposer, proposer_url)
     if output:
-        setup.check_output(Path(output), [*several(data), judge, untuned.rubric.source])
+        prepare.check_output(Path(output), [*several(data), judge, untuned.rubric.source])
     elif not dry_run:
         raise InputError("the tuned judge needs a file", "Name one, as in -o tuned.toml")
     session = Session(several(data), inputs, untuned, given, optimiser, candidates)

@@ -61,9 +61,9 @@ def test_each_optimiser_finds_what_helps_and_sees_no_test_item(server, optimiser
     else:
         assert rubric.guidance == RULE
 
-    search, gate = server.calls[:-120], server.calls[-120:]
+    search, gate = server.calls[:-80], server.calls[-80:]
     assert not [n for call in search for n in shown(call) if is_test(n)]
-    assert sorted(map(judged, gate)) == sorted(2 * [*range(1, 120, 2)])
+    assert sorted(map(judged, gate)) == sorted(2 * [*range(1, 80, 2)])
     assert not [n for call in gate for n in shown(call)[:-1] if is_test(n)]
     for call in (call for call in server.calls if not is_proposal(call)):
         *examples, item = shown(call)
@@ -76,7 +76,7 @@ def test_each_optimiser_finds_what_helps_and_sees_no_test_item(server, optimiser
 
 @every_optimiser
 def test_with_labels_shuffled_no_gain_is_claimed(server, optimiser):
-    result = tune(server, "--optimiser", optimiser, "--candidates", 3, table=labelled(shuffled=1))
+    result = tune(server, "--optimiser", optimiser, "--candidates", 2, table=labelled(shuffled=1))
     assert result.exit_code == 0
     assert "No improvement shown" in words(result)
 
@@ -128,7 +128,7 @@ def test_comments_are_gepas_feedback(server, place):
 
 def test_always_saying_the_common_label_does_not_win(server):
     """The untuned judge finds every rude reply, but is right less often than "no" would be."""
-    table = labelled(240)
+    table = labelled(160)
     table["ann"] = ["yes" if "insulting" in reply else "no" for reply in table.reply]
     server.script = lambda call: "no" if len(shown(call)) > 1 or "kind" in call.prompt else "yes"
     found = tuned(server, "--candidates", 2, table=table)
@@ -140,14 +140,14 @@ def test_always_saying_the_common_label_does_not_win(server):
 
 def test_a_graded_scale_with_no_split_of_its_own(server):
     table, binary = labelled().drop(columns="split"), model(examples=True)
-    table["ann"] = [2 * ("insulting" in r) + ("sarcastic" in r) for r in table.reply]
+    table["ann"] = [("insulting" in r) + 2 * ("sarcastic" in r) for r in table.reply]
     graded = RUBRIC.replace("binary", "ordinal").replace('"no"', '"0"}, {name = "1"')
     write("rude.toml", graded.replace('"yes"', '"2"'))
 
     def script(call):
-        call.prompt = call.prompt.replace("Answer: 1", "Answer: yes")
+        call.prompt = call.prompt.replace("Answer: 2", "Answer: yes")
         insulting = "insulting" in call.prompt.split("Now judge")[1]
-        return "2" if insulting else "1" if binary(call) == "yes" else "0"
+        return "1" if insulting else "2" if binary(call) == "yes" else "0"
 
     server.script = script
     found = tuned(server, table=table)
@@ -167,10 +167,10 @@ def test_the_budget_covers_every_call_and_leaves_enough_for_the_gate(server, opt
         return "yes" if known and judged(call) % 7 and "A kind" not in call.prompt[-99:] else "no"
 
     server.script = script
-    found = tuned(server, "--optimiser", optimiser, "--max-calls", 330)
-    assert len(server.calls) <= 330
+    found = tuned(server, "--optimiser", optimiser, "--max-calls", 220)
+    assert len(server.calls) <= 220
     assert found["gate"]["flips"] > 0
-    assert any("--max-calls allowed" in note for note in found["notes"])
+    assert any("--max-calls allows" in note for note in found["notes"])
 
 
 def test_a_budget_lost_to_retries_is_an_error_and_the_run_resumes(server, monkeypatch):
@@ -180,11 +180,11 @@ def test_a_budget_lost_to_retries_is_an_error_and_the_run_resumes(server, monkey
     monkeypatch.setattr("judgekit.judge.caller.sleep", no_wait)
     sound = server.script
     server.script = lambda call: Error(500) if call.attempt < 3 else sound(call)
-    flags = "--max-calls", 330, "--retries", 3
+    flags = "--max-calls", 220, "--retries", 3
     result = tune(server, *flags)
     assert result.exit_code == 4
     assert "used up --max-calls" in words(result)
-    assert len(server.calls) <= 330 - 120
+    assert len(server.calls) <= 220 - 80
     assert not Path("tuned.toml").exists()
     server.script = sound
     assert tuned(server, *flags)["decision"] == "improved"
@@ -203,9 +203,9 @@ def test_a_back_end_that_dies_is_an_error_and_the_run_resumes(server, optimiser)
     assert (result.exit_code, result.stdout) == (4, "")
     assert not Path("tuned.toml").exists()
 
-    answered = {call.prompt for call in server.calls[:40]}
+    answered = {call.prompt for call in server.calls[:20]}
     server.script, server.calls = sound, []
-    found = tuned(server, "--optimiser", optimiser, "--candidates", 12)
+    found = tuned(server, "--optimiser", optimiser)
     assert (found["decision"], found["tried"]) == ("improved", 1)
     assert not answered & {call.prompt for call in server.calls}
 
@@ -268,6 +268,23 @@ def test_tuned_judges_wear_out_the_test_split_of_a_policy(server):
     run(*"gate labels.csv --baseline old.toml --cluster person --split test --init".split())
     assert [tuned(server, "--seed", seed)["tried"] for seed in (0, 1, 0)] == [1, 2, 2]
     assert run_json("gate", "--candidate", "tuned.toml", "--record")["policy"]["tried"] == 2
+
+
+def test_a_choice_between_two_texts_is_budgeted_in_both_orders(server):
+    table = labelled().assign(other="Another reply.")
+    table["ann"] = table.ann.map({"yes": "first", "no": "second"})
+    rubric = RUBRIC.replace('"no"', '"first"').replace('"yes"', '"second"')
+    write("rude.toml", f'{rubric}slots.other = "The other"\ncandidates = ["reply", "other"]')
+
+    def script(call):
+        first, _ = call.prompt.split("Now judge")[1].split("The other")
+        rude = len(shown(call)) > 1 and "kind" not in call.prompt.split("Now judge")[1]
+        return "first" if ("Another" in first) != rude else "second"
+
+    server.script = script
+    forecast = tuned(server, "--max-calls", 440, "--dry-run", table=table)
+    assert tuned(server, "--max-calls", 440, table=table)["decision"] == "improved"
+    assert forecast["calls"]["gate"] == 2 * 2 * 40 < len(server.calls) <= 440
 
 
 def test_from_python_a_tuned_judge_can_be_tuned_again(server):

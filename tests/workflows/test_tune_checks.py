@@ -31,7 +31,7 @@ def server():
         (lambda t: t.assign(person=t.split), "from 1 person"),
         (lambda t: t.assign(person="p1").drop(columns="split"), "tuning needs at least"),
         (lambda t: t.assign(person=t.person.replace("p1", "p0")), "have items of person 'p0'"),
-        (lambda t: t.assign(ann=["yes", *["no"] * 119]), "has one label"),
+        (lambda t: t.assign(ann=["yes", *["no"] * 79]), "has one label"),
         (lambda t: t.assign(split="dev"), "no labelled item is in the test split"),
         (lambda t: t.assign(ann=t.ann.where(t.person != "p0", "yes").where(
             (t.split == "test") | (t.person == "p0"), "no")), "cannot be divided"),
@@ -46,7 +46,7 @@ def test_data_that_cannot_be_split_is_refused(server, change, said):
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
-        ("--max-calls 200", "are kept for the gate"),
+        ("--max-calls 150", "are kept for the gate"),
         ("--candidates 1", "from 2 to"),
         ("--model openai/other", "one judge"),
         ("--proposer openai/big", "needs no proposer"),
@@ -74,7 +74,7 @@ def test_flags_that_cannot_work_are_refused(server, flags, said):
     ],
 )
 def test_a_judge_that_cannot_be_tuned_is_refused(monkeypatch, flags, said):
-    monkeypatch.setattr("judgekit.workflows.tuning.setup.find_spec", lambda name: None)
+    monkeypatch.setattr("judgekit.workflows.tuning.prepare.find_spec", lambda name: None)
     own = 'model = "openai/m"\nlevels = ["no", "yes"]\nprompt.template = "Good? {response}"'
     write("own.toml", own)
     result = run("tune", *flags.split(), "--offline", "-o", "tuned.toml")
@@ -86,11 +86,11 @@ def test_a_dry_run_makes_no_call_and_bounds_the_real_one(server):
     forecast = tuned(server, "--dry-run", "--candidates", 2)
     assert (server.calls, "prompt" in forecast) == ([], False)
     assert tuned(server, "--candidates", 2)["split"] == forecast["split"]
-    assert 120 < len(server.calls) <= sum(forecast["calls"].values())
+    assert 80 < len(server.calls) <= sum(forecast["calls"].values())
 
 
 def test_a_dev_item_with_a_test_items_text_or_an_examples_is_left_out(server):
-    table = labelled()
+    table = labelled(120)
     table.loc[0:38:2, ["reply", "ann"]] = table.loc[1:39:2, ["reply", "ann"]].to_numpy()
     example = f'[[examples]]\nlabel = "{table.ann[40]}"\nslots.reply = "{table.reply[40]}"'
     write("rude.toml", RUBRIC + example)

@@ -1,5 +1,6 @@
 """``--dry-run``: the split, and the most that the search and its gate would spend."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -27,9 +28,10 @@ class Forecast(Result):
     budget: Budget
     input_tokens: int
     cost: float | None
+    notes: Sequence[str]
 
     @staticmethod
-    def of(bench: Bench, budget: Budget) -> "Forecast":
+    def of(bench: Bench, budget: Budget, notes: Sequence[str]) -> "Forecast":
         judge, parts = bench.judge, bench.parts
         items = [parts.slots[at] for at in parts.scoring]
         examples = () if budget.optimiser == "gepa" else tuple(parts.learning[:EXAMPLES])
@@ -37,9 +39,11 @@ class Forecast(Result):
         calls = budget.search + budget.gate
         tokens = round(calls * fmean(estimate_tokens(*prompter.render(item)) for item in items))
         written = calls * (_EXPLAINED if judge.explain else _REPLY)
-        cost = bench.runner.limits.cost(tokens, written)
+        cost = (
+            None if registry.runs_here(judge.model) else bench.runner.limits.cost(tokens, written)
+        )
         untuned = preview(bench.runner, {judge.model: (judge, items)})
-        return Forecast(untuned, budget, tokens, None if registry.runs_here(judge.model) else cost)
+        return Forecast(untuned, budget, tokens, cost, [parts.told, *notes])
 
     @property
     def next_step(self) -> str:
@@ -55,6 +59,7 @@ class Forecast(Result):
             "calls": {"search": budget.search, "gate": budget.gate},
             "input_tokens": self.input_tokens,
             "cost": self.cost,
+            "notes": list(self.notes),
             **({"prompt": judge["prompt"]} if show_text else {}),
         }
 
@@ -67,4 +72,4 @@ class Forecast(Result):
             f"{self.input_tokens:,} tokens in{cost}."
         )
         rough = "That leaves out the cache, retries, hidden reasoning and the length of proposals."
-        return [*prompt, Note(budget.parts.told), Note(spending), Note(rough, "aside")]
+        return [*prompt, *map(Note, self.notes), Note(spending), Note(rough, "aside")]

@@ -20,7 +20,7 @@ from judgekit.workflows.result import FORMAT, Result, plain
 from judgekit.workflows.telling.phrases import Voice, cell, decimal, plural
 from judgekit.workflows.tuning.budget import Budget
 from judgekit.workflows.tuning.parts import Parts
-from judgekit.workflows.tuning.setup import rubric_beside
+from judgekit.workflows.tuning.prepare import rubric_beside
 
 Decision = Literal["improved", "not_shown", "broken"]
 
@@ -52,7 +52,7 @@ class Tuned(Result):
     tried: int
     notes: Sequence[str]
     #: The command that calibrates the tuned judge.
-    command: str
+    calibration: str
 
     def __repr__(self) -> str:
         return f"<{self.output}, tuned with {self.budget.optimiser}: {self.decision}>"
@@ -63,7 +63,7 @@ class Tuned(Result):
         if (pair := self.gate.evidence.pair) is None:
             return None
         confidence = max(_CONFIDENCE, look_confidence(self.gate.evidence.look, 1))
-        return difference_check(pair.at(confidence), 0)
+        return difference_check(pair if pair.confidence == confidence else pair.at(confidence), 0)
 
     @property
     def _gain(self) -> Estimate:
@@ -86,9 +86,13 @@ class Tuned(Result):
     def next_step(self) -> str:
         if self.broken:
             return "mend what made the judgements fail, and run this again"
-        if self.decision == "improved" and self.gate.decision != "fail":
-            return f"read the diff, and see whether it is now good enough with: {self.command}"
-        return "keep the untuned judge, and see where it errs with judgekit calibrate --split dev"
+        if self.commands:
+            return "read the diff, and see with the command below whether it is now good enough"
+        return "keep the untuned judge, or try another --optimiser, a stronger model or more labels"
+
+    @property
+    def commands(self) -> list[str]:
+        return [self.calibration] * (self.decision == "improved" and self.gate.decision != "fail")
 
     @property
     def reasons(self) -> list[str]:
@@ -98,7 +102,7 @@ class Tuned(Result):
             return self.gate.reasons
         reading = {
             "pass": "which is above zero",
-            "inconclusive": "which does not rule out no gain",
+            "inconclusive": "so there may be no gain",
             "fail": "so it is worse",
         }
         reference = Voice.of(self.gate.evidence.loaded.gold).reference
@@ -131,6 +135,7 @@ class Tuned(Result):
             "dev_kappas": self.kappas,
             "tried": self.tried,
             "notes": [note.text for note in self._notes()],
+            "commands": self.commands,
             "gate": self.gate.to_dict(show_text=show_text),
         }
         return plain(found | ({"diff": "\n".join(self._diff)} if show_text else {}))
@@ -147,12 +152,13 @@ class Tuned(Result):
             blocks += self._diff_blocks() if show_text else [Note("--show-text adds the diff.")]
         if gate.has_detail:
             blocks.append(Section("The gate", gate.blocks(show_text=show_text)))
-        return blocks
+        steps = [Note(f"Next: {self.next_step}."), *(Note(c, "verbatim") for c in self.commands)]
+        return [*blocks, Section("", steps)]
 
     def _notes(self) -> Iterator[Note]:
         own, *others = self.kappas
         searched = f"Scored {plural(len(others), 'candidate')} on dev, where the untuned κ is "
-        best = f" and the best is {decimal(max(others, default=0))}, which selection flatters"
+        best = f" and the best candidate's {decimal(max(others, default=0))} (an optimistic figure)"
         yield Note(f"{searched}{decimal(own)}{best * bool(others)}.")
         yield from map(Note, (self.budget.parts.told, *self.notes))
         if self._check:

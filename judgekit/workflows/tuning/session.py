@@ -24,8 +24,7 @@ from judgekit.workflows.gating.sides import Side, load_sides
 from judgekit.workflows.inputs import Inputs
 from judgekit.workflows.options import Options, several
 from judgekit.workflows.tally import spent
-from judgekit.workflows.telling.phrases import plural
-from judgekit.workflows.tuning import setup
+from judgekit.workflows.tuning import prepare
 from judgekit.workflows.tuning.bench import Bench, Candidate
 from judgekit.workflows.tuning.budget import Budget, Optimiser
 from judgekit.workflows.tuning.comments import comments
@@ -60,7 +59,9 @@ class Session:
         parts = divide(loaded, judge, Study(loaded.counted(), asked.settings.precision))
         self._asked = Asked.of({**options, "split": "test" if parts.given else "all"})
         limits = asked.running.limits
-        items, texts = loaded.gold.ratings.items[parts.test], [parts.slots[at] for at in parts.test]
+        # Another seed draws another test split, but from items that have been tried on.
+        worn = parts.test if parts.given else range(len(parts.slots))
+        items, texts = loaded.gold.ratings.items[worn], [parts.slots[at] for at in worn]
         self._trials = Trials(data, items.tolist(), texts)
         name = digest(["tune", judge.fingerprint, optimiser, texts])
         self._bench = Bench(Runner(limits, name), loaded.gold, judge, parts)
@@ -70,7 +71,7 @@ class Session:
         self._comments = comments(data, loaded, parts.learning, read) if optimiser == "gepa" else {}
 
     def forecast(self) -> Forecast:
-        return Forecast.of(self._bench, self._budget)
+        return Forecast.of(self._bench, self._budget, [*self._notes()])
 
     def run(self, proposer: Judge, output: Path) -> Tuned:
         bench, runner = self._bench, self._bench.runner
@@ -87,7 +88,7 @@ class Session:
         finally:
             say(spent(runner.usage, runner.limits))
         tried = self._trials.count(tuned if gate.has_detail else None)
-        setup.save(output, tuned)
+        prepare.save(output, tuned)
         runner.close()
         return Tuned(
             judge=tuned,
@@ -99,7 +100,7 @@ class Session:
             examples=[bench.gold.ratings.items[at] for at in best.examples],
             tried=tried,
             notes=[*self._notes()],
-            command=self._command(output),
+            calibration=self._command(output),
         )
 
     def _search(self, proposer: Judge) -> Candidate:
@@ -137,9 +138,9 @@ class Session:
 
     def _notes(self) -> Iterator[str]:
         if (count := self._budget.candidates) < self._wanted:
-            yield f"--max-calls allowed up to {count} of the {self._wanted} candidates."
+            yield f"--max-calls allows up to {count} of the {self._wanted} candidates."
         if self._budget.optimiser == "gepa":
-            yield f"The feedback had comments on {plural(len(self._comments), 'item')}."
+            yield f"Annotators commented on {len(self._comments):,} of the items to learn from."
 
     def _command(self, output: Path) -> str:
         sources = [str(s) if isinstance(s, str | os.PathLike) else "DATA" for s in self._data]
