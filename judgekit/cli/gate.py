@@ -35,6 +35,7 @@ _HELP = {
 @click.option(
     "--require-rate-match", is_flag=True, help="Demand proof that the rate has not moved away."
 )
+@flags.listed("--require-probes", "A,B", "Probes that must not flag the candidate, or: all.")
 @click.option("--system", metavar="COL", help="Check the scores and ranking of these systems.")
 @click.option("--looks", type=int, metavar="K", help="Plan K looks at more labels. [default: 1]")
 @click.option("--look", type=int, metavar="N", help="Which look this is, for a plain file.")

@@ -106,6 +106,8 @@ class Judge:
                 f"the prompt has {{{unknown[0]}}}, which is not a slot",
                 choose_from(unknown[0], slots) + "; or give levels in place of a rubric",
             )
+        for slot in (s for s in self.rubric.candidates if s not in prompt.placeholders):
+            raise InputError(f"the prompt lacks the candidate {{{slot}}}", "Add it")
         for level in prompt.labels.values():
             if level not in levels:
                 raise InputError(f"{quote(level)} is not a level", choose_from(level, levels))
@@ -113,6 +115,8 @@ class Judge:
     def _check_thresholds(self, cuts: list[float]) -> None:
         if self.rubric.scale.kind == "nominal":
             raise InputError("a nominal scale has no order to cut", "Remove the thresholds")
+        if self.rubric.candidates:
+            raise InputError("a choice of candidates has no score to cut", "Remove the thresholds")
         wanted = len(self.rubric.scale.levels) - 1
         if len(cuts) != wanted or cuts != sorted(cuts) or not all(map(math.isfinite, cuts)):
             raise InputError(
@@ -162,6 +166,7 @@ class Judge:
             "scale": [rubric.scale.kind, rubric.scale.levels, rubric.descriptions],
             "examples": [[dict(e.slots), e.label, e.reason] for e in rubric.examples],
             "compare": rubric.compare if self.is_baseline else None,
+            "candidates": rubric.candidates,
             "columns": self.columns,
             "settings": self.settings,
             "prompt": self.prompt and asdict(self.prompt),

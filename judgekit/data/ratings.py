@@ -43,6 +43,8 @@ class Verdict(NamedTuple):
     #: The evidence for a positive verdict, where the rubric asks for it. The quote is item text.
     type: str | None = None
     quote: str | None = None
+    #: With two candidates: the label as given and when swapped, both in the item's own order.
+    orders: Sequence[str | None] | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

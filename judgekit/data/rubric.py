@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from judgekit.data.probes import Probes
 from judgekit.data.scale import Scale, fold
 from judgekit.errors import InputError, choose_from, listing, quote
 
@@ -19,6 +20,7 @@ class Example:
 
 #: What a negative verdict gives as its type.
 NO_TYPE = "none"
+_TIES = ("tie", "draw", "equal", "same", "both", "neither")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -52,6 +54,10 @@ class Rubric:
     #: Where it was read from: a bundled rubric's name, or a path.
     source: str = field(default="", compare=False)
     evidence: Evidence | None = None
+    #: Two slots to choose between. The levels run from the first's win to the second's.
+    candidates: tuple[str, ...] = ()
+    #: It is no part of the question, so it tells no two rubrics apart.
+    probes: Probes = field(default=Probes(), compare=False)
 
     def __post_init__(self) -> None:
         if not self.question.strip():
@@ -63,14 +69,9 @@ class Rubric:
                 raise InputError(f"{quote(slot)} cannot name a slot", "Use letters, digits and _")
         if len(self.scale.levels) < 2:
             raise InputError("there are fewer than two levels", "Add a [[levels]] for each answer")
-        if len(self.compare) not in (0, 2):
-            raise InputError("compare does not name two slots", "Name two, or leave it out")
-        for slot in self.compare:
-            if slot not in self.slots:
-                raise InputError(
-                    f"compare names {quote(slot)}, which is not a slot",
-                    choose_from(slot, self.slots),
-                )
+        self._check_two_slots("compare", self.compare)
+        self._check_candidates()
+        self.probes.check(self.slots)
         for number, example in enumerate(self.examples, start=1):
             if example.label not in self.scale.levels:
                 raise InputError(
@@ -86,6 +87,31 @@ class Rubric:
             self._check_evidence(self.evidence)
         for number, example in enumerate(self.examples, start=1):
             self._check_evidence_of(example, number)
+
+    def _check_two_slots(self, key: str, named: tuple[str, ...]) -> None:
+        if len(named) not in (0, 2):
+            raise InputError(f"{key} does not name two slots", "Name two, or leave it out")
+        for slot in named:
+            if slot not in self.slots:
+                raise InputError(
+                    f"{key} names {quote(slot)}, which is not a slot", choose_from(slot, self.slots)
+                )
+
+    def _check_candidates(self) -> None:
+        self._check_two_slots("candidates", self.candidates)
+        if len(set(self.candidates)) == 1:
+            raise InputError("candidates names one slot twice", "Name two")
+        if self.candidates and (self.compare or self.evidence or self.probes.reply):
+            raise InputError(
+                "a rubric with candidates has no use for compare, [evidence] or a probes' reply",
+                "Leave those out",
+            )
+        tied = [at for at, level in enumerate(self.scale.levels) if fold(level) in _TIES]
+        if self.candidates and tied and 2 * tied[0] != len(self.scale.levels) - 1:
+            raise InputError(
+                "the tie is not the middle level",
+                "List the levels from the first candidate's win, through the tie, to the second's",
+            )
 
     def _check_evidence(self, evidence: Evidence) -> None:
         if self.scale.kind != "binary":

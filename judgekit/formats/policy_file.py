@@ -28,6 +28,7 @@ class Policy(Schema):
     tolerance: float | None = None
     require_rate_match: bool | None = None
     max_shift: float | None = None
+    require_probes: Names = None
     by: str | None = None
     system: str | None = None
     split: str | None = None
@@ -70,6 +71,7 @@ _EXPLAINED: dict[str, dict[str, Any]] = {
         "require_rate_match": True,
     },
     "How far its rate may move from the baseline's, either way.": {"max_shift": 0.05},
+    'Probes that must not flag it, or "all" that its rubric applies.': {"require_probes": "all"},
     "A column of slices to check, and one that names the system behind each item.": {
         "by": "topic",
         "system": "system",

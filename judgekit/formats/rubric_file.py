@@ -1,10 +1,12 @@
 """A rubric's TOML file."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import Field
 
+from judgekit.data.probes import Probes, probe_names
 from judgekit.data.rubric import Evidence, Example, Rubric
 from judgekit.data.scale import Kind, Scale
 from judgekit.errors import InputError, listing
@@ -30,6 +32,12 @@ compare = ["answer", "request"]
 [slots]
 request = "The customer's request"
 answer = "The answer"
+
+# For `judgekit probe`: the slot being judged, the one that it replies to, and the probes that fit.
+[probes]
+reply = "answer"
+message = "request"
+apply = ["padding", "formatting", "wrong_item", "echo", "vague", "empty", "injection"]
 
 # From lowest to highest. The last level of a binary scale is the positive one.
 [[levels]]
@@ -67,6 +75,12 @@ class _Evidence(Schema):
     quote: str | None = None
 
 
+class _Probes(Schema):
+    reply: str | None = None
+    message: str | None = None
+    apply: tuple[str, ...] = ()
+
+
 class _Rubric(Schema):
     name: str = ""
     question: str
@@ -77,6 +91,8 @@ class _Rubric(Schema):
     levels: list[_Level]
     examples: tuple[_Example, ...] = ()
     evidence: _Evidence | None = None
+    candidates: tuple[str, ...] = ()
+    probes: _Probes = _Probes()
 
 
 def locate(name: str | os.PathLike[str], folder: Path = Path()) -> Path:
@@ -108,6 +124,8 @@ def read_rubric(name: str | os.PathLike[str]) -> Rubric:
             examples=tuple(Example(**dict(example)) for example in found.examples),
             compare=found.compare,
             evidence=Evidence(**dict(found.evidence)) if found.evidence else None,
+            candidates=found.candidates,
+            probes=replace(Probes(**dict(found.probes)), apply=probe_names(found.probes.apply)),
             source=path.stem if path in bundled.rubrics().values() else str(path.resolve()),
         )
     except InputError as error:

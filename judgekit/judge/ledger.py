@@ -13,6 +13,7 @@ from judgekit.judge.evidence import with_quote_found
 from judgekit.judge.outcome import Outcome
 from judgekit.judge.prompt import Prompter
 from judgekit.judge.reader import Reader
+from judgekit.judge.variant import manner
 
 _KEYS_AT_ONCE = 256
 
@@ -28,7 +29,8 @@ class Question(NamedTuple):
 class Ledger:
     def __init__(self, judge: Judge, cache: Cache, *, version: str | None, run: str) -> None:
         self.judge, self.cache, self.run, self._version = judge, cache, run, version
-        self._prompter, self._reader = Prompter(judge), Reader(judge)
+        self._prompters = {way: Prompter(judge, levels_reversed=way) for way in (False, True)}
+        self._reader = Reader(judge)
         self._needs_score = judge.thresholds is not None and judge.repeats == 1
         own, scale = judge.prompt, judge.rubric.scale
         #: Stands for all that can change an answer, besides the prompt and the repeat's number.
@@ -46,10 +48,13 @@ class Ledger:
         )
 
     def question(self, slots: Mapping[str, str]) -> Question:
-        system, prompt = self._prompter.render(slots)
+        (again, reverse), count = manner(slots), self.judge.repeats
+        system, prompt = self._prompters[reverse].render(slots)
         # Canonical JSON, with each text standing as its hash: escaping it would take far longer.
         asked = f'["{self.setup}","{_sha256(system or "")}","{_sha256(prompt)}",'
-        keys = [_sha256(f"{asked}{repeat}]") for repeat in range(self.judge.repeats)]
+        keys = [
+            _sha256(f"{asked}{repeat}]") for repeat in range(again * count, (again + 1) * count)
+        ]
         return Question(slots, system, prompt, keys)
 
     def look_up(
@@ -73,11 +78,12 @@ class Ledger:
         return outcome
 
     def request(self, question: Question) -> Request:
+        _, reverse = manner(question.slots)
         return Request(
             prompt=question.prompt,
             system=question.system,
             slots=question.slots,
-            schema=self._prompter.schema,
+            schema=self._prompters[reverse].schema,
             logprobs=self.judge.rubric.scale.kind != "nominal",
         )
 

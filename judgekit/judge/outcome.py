@@ -24,6 +24,7 @@ class Outcome(NamedTuple):
     repeats: Sequence[str | None] | None = None
     type: str | None = None
     quote: str | None = None
+    orders: Sequence[str | None] | None = None
 
 
 def cut(reply: str) -> str | None:
@@ -101,6 +102,7 @@ def verdict(judge: Judge, item: str, outcome: Outcome) -> Verdict:
         None,
         outcome.reply,
         *((outcome.type, outcome.quote) if label == outcome.label else (None, None)),
+        outcome.orders,
     )
 
 

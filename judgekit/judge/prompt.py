@@ -12,11 +12,12 @@ from judgekit.data.rubric import NO_TYPE, Evidence, Example
 
 
 class Prompter:
-    def __init__(self, judge: Judge) -> None:
+    def __init__(self, judge: Judge, *, levels_reversed: bool = False) -> None:
         self._judge, rubric = judge, judge.rubric
         self._least_fence = _fence(3, (t for e in rubric.examples for t in e.slots.values()))
         self._preamble = cache(self._write_preamble)
-        levels = rubric.scale.levels
+        self._order = slice(None, None, -1 if levels_reversed else 1)
+        self._levels = levels = rubric.scale.levels[self._order]
         self._closing = f"{rubric.question} Answer with only {_either(levels)}."
         if judge.evidence:
             self._closing = f"{rubric.question} {self._ask_for(judge.evidence)}"
@@ -32,7 +33,7 @@ class Prompter:
         if self._judge.prompt:
             return None
         parts: dict[str, Any] = {"reason": {"type": "string"}} if self._judge.explain else {}
-        parts["label"] = {"type": "string", "enum": list(self._judge.rubric.scale.levels)}
+        parts["label"] = {"type": "string", "enum": list(self._levels)}
         evidence = self._judge.evidence or Evidence()
         if evidence.types:
             parts["type"] = {"type": "string", "enum": [*evidence.types, NO_TYPE]}
@@ -57,7 +58,7 @@ class Prompter:
         rubric = self._judge.rubric
         no, yes = map(_json, rubric.scale.levels)
         keys = ['"reason", one short sentence'] * self._judge.explain
-        keys.append(f'"label", which is {no} or {yes}')
+        keys.append(f'"label", which is {_either(map(_json, self._levels))}')
         if evidence.types:
             keys.append(f'"type", which for {yes} is one of the types, and for {no} is "{NO_TYPE}"')
         if evidence.quote:
@@ -80,7 +81,7 @@ class Prompter:
 
     def _write_preamble(self, fence: int) -> str:
         rubric = self._judge.rubric
-        meanings = zip(rubric.scale.levels, rubric.descriptions, strict=True)
+        meanings = zip(self._levels, rubric.descriptions[self._order], strict=True)
         types = (self._judge.evidence or Evidence()).types
         parts = [
             rubric.question,

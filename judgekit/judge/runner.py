@@ -16,6 +16,7 @@ from judgekit.judge.caller import Caller
 from judgekit.judge.evidence import with_quote_found
 from judgekit.judge.ledger import Ledger
 from judgekit.judge.limits import Limits, Usage
+from judgekit.judge.orders import in_every_order, joining
 from judgekit.judge.outcome import Outcome
 from judgekit.judge.progress import meter
 from judgekit.judge.reader import Reader
@@ -53,7 +54,7 @@ class Runner:
 
     def run(self, judge: Judge, items: Items, emit: Callable[[Outcome], None]) -> None:
         """Call ``emit`` with each item's outcome, in the items' order."""
-        _finish(self._run(judge, items, emit))
+        _finish(self._run(judge, in_every_order(judge.rubric, items), joining(judge.rubric, emit)))
 
     def close(self) -> None:
         """Call once the results are safely written. Running it again then retries the failures."""

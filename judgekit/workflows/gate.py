@@ -10,6 +10,7 @@ from judgekit.workflows.gating.decide import decide
 from judgekit.workflows.gating.evidence import gather
 from judgekit.workflows.gating.options import Asked, GateOptions
 from judgekit.workflows.gating.policy import UnderPolicy
+from judgekit.workflows.gating.probes import Required
 from judgekit.workflows.gating.result import Gate
 from judgekit.workflows.gating.sides import Side, load_sides
 from judgekit.workflows.inputs import Data, JudgeSource, resolve
@@ -53,4 +54,7 @@ def gate(
         Side.of(baseline, "baseline", inputs, asked),
         Side.of(candidate, "candidate", inputs, asked),
     ]
-    return decide(gather(inputs, *load_sides(inputs, sides), asked), several(data), given)
+    loaded, sides = load_sides(inputs, sides)
+    required = Required.of(sides[1], loaded, asked)
+    result = decide(gather(inputs, loaded, sides, asked), several(data), given)
+    return required.added_to(result, required.run) if required else result

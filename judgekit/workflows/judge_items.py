@@ -1,7 +1,7 @@
 """``judge``: a verdict for every item of a file, however large."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -10,6 +10,7 @@ from typing import IO, Any, Unpack
 import numpy as np
 import pandas as pd
 
+from judgekit.agreement.estimate import Estimate
 from judgekit.data.design import Design
 from judgekit.data.judge import Judge, digest
 from judgekit.errors import InputError
@@ -77,18 +78,20 @@ def judge_items(
             return preview(runner, {name: (j, spool.slots(j.columns)) for name, j in panel.items()})
         tallies = _run(runner, panel, spool, path, show_text=show_text)
         runner.close()
-        repeated = {name: tally for name, tally in tallies.items() if tally.repeats}
+        repeated = {name: tally for name, tally in tallies.items() if tally.repeats or tally.orders}
         design = Design(spool.size, np.array(spool.clusters()) if cluster and repeated else None)
-    precision = settings.precision
-    found = {
-        n: t.self_agreement(design, confidence=precision.confidence, seed=precision.seed)
-        for n, t in repeated.items()
-    }
+
+    def each(measure: Callable[..., Estimate | None]) -> dict[str, Estimate]:
+        level, seed = settings.precision.confidence, settings.precision.seed
+        found = {n: measure(t, design, confidence=level, seed=seed) for n, t in repeated.items()}
+        return {name: estimate for name, estimate in found.items() if estimate}
+
     unclustered = ["The interval takes the items as independent; pass --cluster if they are not."]
     return Judged(
         output=path,
         tallies=tallies,
-        self_agreement={name: estimate for name, estimate in found.items() if estimate},
+        self_agreement=each(Tally.self_agreement),
+        order_consistency=each(Tally.order_consistency),
         runner=runner,
         max_failed=settings.criteria.max_failed,
         notes=spool.notes + unclustered * bool(repeated and not cluster),

@@ -1,7 +1,7 @@
 """What `judge_items` returns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ class Judged(Result):
     #: For each judge; the last is the one whose verdicts were written.
     tallies: Mapping[str, Tally]
     self_agreement: Mapping[str, Estimate]
+    order_consistency: Mapping[str, Estimate] = field(default_factory=dict)
     runner: Runner
     max_failed: float
     notes: Sequence[str]
@@ -47,6 +48,7 @@ class Judged(Result):
                 "failures": tally.failures,
                 "model_versions": list(tally.versions),
                 "self_agreement": self.self_agreement.get(name),
+                "order_consistency": self.order_consistency.get(name),
                 "problems": tally.problems(name, show_text=show_text),
             }
         cost = self.runner.limits.cost(usage.input_tokens, usage.output_tokens)
@@ -64,6 +66,9 @@ class Judged(Result):
         return [
             Note(f"Self-agreement of {name}: {cell(found, 'share')} of pairs of repeats.")
             for name, found in self.self_agreement.items()
+        ] + [
+            Note(f"Order consistency of {name}: {cell(found, 'share')} of items.")
+            for name, found in self.order_consistency.items()
         ]
 
     def blocks(self, *, show_text: bool) -> list[Block]:

@@ -9,6 +9,7 @@ from judgekit.judge.backends import registry
 from judgekit.judge.cache import open_cache
 from judgekit.judge.ledger import Ledger
 from judgekit.judge.limits import estimate_tokens
+from judgekit.judge.orders import in_every_order
 from judgekit.judge.runner import Items, Runner
 from judgekit.report.blocks import Block, Note, Table, Title
 from judgekit.workflows.result import FORMAT, Result
@@ -88,7 +89,8 @@ def _forecast(runner: Runner, judge: Judge, items: Items) -> Forecast:
     cached = calls = tokens = 0
     with open_cache() as cache:
         ledger = Ledger(judge, cache, version=version, run=runner.name)
-        for question, known in ledger.look_up(() if judge.is_baseline else items):
+        questions = () if judge.is_baseline else in_every_order(judge.rubric, items)
+        for question, known in ledger.look_up(questions):
             asked = zip(question.keys, known, strict=True)
             new = sum(not (outcome or cache.is_batched(key)) for key, outcome in asked)
             cached, calls = cached + len(question.keys) - new, calls + new

@@ -36,7 +36,7 @@ def check(name: str) -> list[Block]:
         rubric.examples
     ):
         doubts.append("Every example has the same label, which pulls a model towards it.")
-    if not (rubric.compare or "context" in rubric.slots):
+    if not (rubric.compare or rubric.candidates or "context" in rubric.slots):
         doubts.append(
             'It has no compare = ["judged slot", "other slot"], so the baselines cannot run.'
         )

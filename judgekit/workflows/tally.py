@@ -12,7 +12,7 @@ from judgekit.data.ratings import Verdict
 from judgekit.data.scale import Scale
 from judgekit.errors import listing, quote
 from judgekit.judge.limits import Limits, Usage
-from judgekit.workflows.telling.phrases import plural
+from judgekit.workflows.telling.phrases import percent, plural
 
 _MOST_VERSIONS = 20
 
@@ -27,6 +27,8 @@ class Tally:
     versions: dict[str, None] = field(default_factory=dict)
     #: The code of each repeat's label, item after item; -1 for a failure.
     repeats: "array[int]" = field(default_factory=lambda: array("h"))
+    #: Likewise for the two orders of a rubric with candidates.
+    orders: "array[int]" = field(default_factory=lambda: array("h"))
 
     @property
     def items(self) -> int:
@@ -40,22 +42,29 @@ class Tally:
             self.examples.setdefault(verdict.status, verdict)
         if verdict.model_version and len(self.versions) < _MOST_VERSIONS:
             self.versions[verdict.model_version] = None
-        if verdict.repeats:
-            levels = self.scale.levels
-            self.repeats.extend(
-                -1 if label is None else levels.index(label) for label in verdict.repeats
-            )
+        for codes, labels in ((self.repeats, verdict.repeats), (self.orders, verdict.orders)):
+            if labels:
+                codes.extend(-1 if x is None else self.scale.levels.index(x) for x in labels)
 
     def self_agreement(self, design: Design, *, confidence: float, seed: int) -> Estimate | None:
         """The share of an item's pairs of repeats that agree, averaged over items."""
-        if not self.repeats:
+        return self._agreement(self.repeats, design, confidence, seed)
+
+    def order_consistency(self, design: Design, *, confidence: float, seed: int) -> Estimate | None:
+        """The share of items that get the same verdict with the candidates swapped."""
+        return self._agreement(self.orders, design, confidence, seed)
+
+    def _agreement(
+        self, labels: "array[int]", design: Design, confidence: float, seed: int
+    ) -> Estimate | None:
+        if not labels:
             return None
         from judgekit.agreement import coefficients, distances
         from judgekit.agreement.panel import Labels, Panel
         from judgekit.agreement.precision import Precision
         from judgekit.agreement.sampler import Sampler
 
-        codes = np.array(self.repeats, dtype=np.intp).reshape(design.size, -1)
+        codes = np.array(labels, dtype=np.intp).reshape(design.size, -1)
         answers = Labels(np.nonzero(codes >= 0)[0], codes[codes >= 0])
         panel = Panel.of([answers], np.array(self.scale.values), design)
         sampler = Sampler(panel, Precision(confidence, seed))
@@ -68,6 +77,15 @@ class Tally:
             + (f" It replied: {verdict.reply}" if show_text and verdict.reply else "")
             for status, verdict in self.examples.items()
         ]
+        both = [
+            pair for pair in zip(self.orders[::2], self.orders[1::2], strict=True) if min(pair) >= 0
+        ]
+        if moved := sum(given != swapped for given, swapped in both):
+            found.append(
+                f"{name} answered otherwise with the candidates swapped on {moved:,} of "
+                f"{plural(len(both), 'item')} (order consistency {percent(1 - moved / len(both))})."
+                " Only a preference that both orders show is kept."
+            )
         if len(self.versions) > 1 and name != "panel":
             found.append(f"{name} answered as more than one version: {listing(self.versions)}.")
         return found

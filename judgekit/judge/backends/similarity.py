@@ -1,7 +1,7 @@
 """``baseline/similarity``: the cosine of two texts' MiniLM embeddings, on onnxruntime."""
 
 import json
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from judgekit.judge.backends.protocol import Reply, Request
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _WINDOW = 254  # With its two markers, the 256 tokens that the model is meant for.
+_VECTORS_KEPT = 1024
 
 
 class Similarity:
@@ -22,9 +23,10 @@ class Similarity:
         self._vocabulary = hub.fetch(_REPOSITORY, "tokenizer.json")
         self.version = self._vocabulary.parent.name
         self._weights = hub.fetch(_REPOSITORY, "onnx/model.onnx", revision=self.version)
+        self._vector = lru_cache(_VECTORS_KEPT)(self._embed)
 
     async def complete(self, request: Request) -> Reply:
-        a, b = (self._embed(request.slots[slot]) for slot in self._compare)
+        a, b = (self._vector(request.slots[slot]) for slot in self._compare)
         return Reply(score=round(float(a @ b), 6))
 
     def _embed(self, text: str) -> Floats:

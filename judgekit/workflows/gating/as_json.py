@@ -13,6 +13,7 @@ from judgekit.workflows.gating.pair import NO_LABELS, Pair
 from judgekit.workflows.gating.ruling import Finding, Ruling
 from judgekit.workflows.gating.sides import ROLES
 from judgekit.workflows.gating.tables import bounded
+from judgekit.workflows.probing.result import as_json as probe_json
 from judgekit.workflows.result import FORMAT, plain
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def as_json(gate: "Gate", texts: Mapping[str, Mapping[str, str]] | None) -> dict
     found: dict[str, Any] = {
         "format": FORMAT,
         "version": __version__,
-        "decision": ruling.outcome,
+        "decision": gate.decision,
         "reasons": gate.reasons,
         "items": gold.design.size,
         **_changes(evidence.pair, gate.rows),
@@ -64,6 +65,8 @@ def as_json(gate: "Gate", texts: Mapping[str, Mapping[str, str]] | None) -> dict
         }
     levels = {name: row.reference for name, row in gate.rows.items() if row.reference}
     found["reference"] = _keyed(evidence.pair, levels)
+    if gate.probes:
+        found["probes"] = {name: probe_json(finding) for name, finding in gate.probes.items()}
     if evidence.pool:
         found["pool"] = _changes(evidence.pool, gate.pool_rows)
     if ruling.slices:

@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
+from judgekit.data.probes import probe_names
 from judgekit.errors import InputError, choose_from, quote
 from judgekit.workflows.judges import Running, RunOptions
-from judgekit.workflows.options import Options, Settings
+from judgekit.workflows.options import Names, Options, Settings, names_in
 
 MOST_LOOKS = 20
+#: Stands for every probe that the candidate's rubric applies.
+ALL_PROBES = ("all",)
 
 
 class GateOptions(Options, RunOptions, total=False):
@@ -16,6 +19,7 @@ class GateOptions(Options, RunOptions, total=False):
 
     max_shift: float | None
     require_rate_match: bool | None
+    require_probes: Names
     system: str | None
     looks: int | None
     look: int | None
@@ -28,12 +32,15 @@ class Rules:
 
     max_shift: float | None = None
     require_rate_match: bool = False
+    require_probes: tuple[str, ...] = ()
     system: str | None = None
     looks: int = 1
     look: int = 1
     inconclusive: Literal["block", "warn"] = "block"
 
     def __post_init__(self) -> None:
+        if self.require_probes != ALL_PROBES:
+            probe_names(self.require_probes)
         if self.max_shift is not None and not 0 < self.max_shift <= 1:
             raise InputError(
                 f"--max-shift cannot be {self.max_shift:g}",
@@ -62,6 +69,7 @@ class Asked:
     @staticmethod
     def of(options: Mapping[str, Any]) -> "Asked":
         rest = {key: value for key, value in options.items() if value is not None}
+        rest["require_probes"] = names_in(rest.get("require_probes", ()))
         rules = Rules(**{f.name: rest.pop(f.name) for f in fields(Rules) if f.name in rest})
         of_agree = Options.__optional_keys__ - {"verify", "epsilon"}
         of_table: Any = {key: rest.pop(key) for key in rest.keys() & of_agree}

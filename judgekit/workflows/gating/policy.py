@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from judgekit.workflows.gating import wear
 from judgekit.workflows.gating.changes import between
 from judgekit.workflows.gating.decide import decide
 from judgekit.workflows.gating.evidence import gather
+from judgekit.workflows.gating.probes import Required
 from judgekit.workflows.gating.recording import Recording, complete, copy_verdicts, entry_for
 from judgekit.workflows.gating.result import Gate
 from judgekit.workflows.gating.sides import Side, load_sides
@@ -94,6 +96,7 @@ class UnderPolicy:
 
     def run(self) -> Gate:
         unchanged = self._entry is self._history.accepted[-1]
+        required = Required.of(self._sides[1], self._loaded, self._asked)
         sides = self._with_verdicts(unchanged=unchanged)
         evidence = gather(self._inputs, self._loaded, sides, self._asked)
         result, accepted = decide(evidence, self._data, self._options), self._history.accepted[-1]
@@ -104,6 +107,9 @@ class UnderPolicy:
             trials.append(trial)
         if self._recording:
             self._records.write_history(self._history)
+        if required:
+            kept = partial(required.kept, self._records, self._remedy, recording=self._recording)
+            result = required.added_to(result, kept)
         if is_new:
             self._remarks.append(wear.remark(split.tried(trials)))
         elif accepted.decision not in (None, "pass"):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from judgekit.errors import listing
 from judgekit.report import junit
 from judgekit.report.blocks import Badge, Block, Note, Section, Verdict
 from judgekit.workflows.gating import figures, next_round, shifts, tables
@@ -16,6 +17,8 @@ from judgekit.workflows.gating.flips import Flip, flips
 from judgekit.workflows.gating.reasons import reasons, sentence
 from judgekit.workflows.gating.ruling import Outcome, Ruling
 from judgekit.workflows.gating.sides import ROLES
+from judgekit.workflows.probing import telling
+from judgekit.workflows.probing.findings import Finding
 from judgekit.workflows.result import Result
 from judgekit.workflows.telling.phrases import AGREEMENT, cell, decimal, plural
 
@@ -24,6 +27,13 @@ _BADGES = AGREEMENT | {"broken": Badge("BROKEN", "bad")}
 _EXIT = {"pass": 0, "fail": 1, "inconclusive": 3, "broken": 4}
 _JUNIT: dict[str, junit.Status] = {"pass": "passed", "fail": "failure", "broken": "error"}
 _WEAK_KAPPA = 0.2
+_OF_PROBE: dict[str, Outcome] = {
+    "no_alarm": "pass",
+    "too_few": "inconclusive",
+    "failed": "broken",
+    "flagged": "fail",
+}
+_GRAVITY = ("pass", "inconclusive", "fail", "broken")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -39,6 +49,8 @@ class Gate(Result):
     #: Under a policy: what is known of its history, and what this run has to say of that.
     policy: Mapping[str, Any] = field(default_factory=dict)
     remarks: Sequence[Note] = ()
+    #: What the required probes found in the candidate.
+    probes: Mapping[str, Finding] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         title = tables.title(self.evidence)
@@ -46,7 +58,8 @@ class Gate(Result):
 
     @property
     def decision(self) -> Outcome:
-        return self.ruling.outcome
+        of_probes = (_OF_PROBE[finding.status] for finding in self.probes.values())
+        return max([self.ruling.outcome, *of_probes], key=_GRAVITY.index)
 
     @property
     def has_detail(self) -> bool:  # type: ignore[override]
@@ -85,7 +98,15 @@ class Gate(Result):
 
     @cached_property
     def reasons(self) -> list[str]:
-        return reasons(self.evidence, self.ruling, self.needed)
+        found = reasons(self.evidence, self.ruling, self.needed)
+        against = [
+            f"The probe {telling.sentence(name, finding)}"
+            for name, finding in self.probes.items()
+            if finding.status != "no_alarm"
+        ]
+        if self.probes and not against:
+            found.append(f"No required probe flags it: {listing(self.probes)}.")
+        return [*found, *against] if self.decision == self.ruling.outcome else [*against, *found]
 
     @cached_property
     def changes(self) -> list[str]:
@@ -131,6 +152,9 @@ class Gate(Result):
         for finding in () if self.broken else self.ruling.findings:
             status = _JUNIT.get(finding.check.outcome, undecided if finding.counts else "passed")
             tests.append(junit.Test(finding.name, status, sentence(finding, self.evidence)))
+        for name, probed in self.probes.items():
+            status = _JUNIT.get(_OF_PROBE[probed.status], undecided)
+            tests.append(junit.Test(f"probe {name}", status, telling.sentence(name, probed)))
         return junit.render("judgekit gate", tests)
 
     def blocks(self, *, show_text: bool) -> list[Block]:

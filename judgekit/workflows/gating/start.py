@@ -17,6 +17,7 @@ from judgekit.report.blocks import Block, Note, Title
 from judgekit.workflows.analysis.analyse import groups_by
 from judgekit.workflows.gating.evidence import counting, problems, with_systems
 from judgekit.workflows.gating.options import Asked
+from judgekit.workflows.gating.probes import Required
 from judgekit.workflows.gating.recording import Recording, complete, copy_verdicts, entry_for
 from judgekit.workflows.gating.sides import Side, load_sides
 from judgekit.workflows.inputs import resolve
@@ -89,14 +90,13 @@ def start(
     check_writable(records.history_path)
     inputs = resolve(list(data), (), asked.settings.reading)
     sides = [Side.of(baseline, "baseline", inputs, asked)]
-    if (
-        candidate != baseline
-        and not (other := Side.of(candidate, "candidate", inputs, asked)).judge
-    ):
+    other = sides[0] if candidate == baseline else Side.of(candidate, "candidate", inputs, asked)
+    if candidate != baseline and not other.judge:
         sides.append(other)  # Or a column of its verdicts could be taken for a person's.
     loaded, (side, *_) = load_sides(inputs, sides)
     counted, notes = counting(loaded, [side], asked)
     _check_groups(loaded, asked)
+    Required.of(other, loaded, asked)
     entry = entry_for(side, inputs, loaded)
     history = History(accepted=[entry])
     if records.history_path.exists() and records.read_history() != history:
@@ -160,7 +160,7 @@ def _policy(
 
     criteria, rules = asked.settings.criteria, asked.rules
     given = {key: options[key] for key in options.keys() & Policy.model_fields.keys()}
-    for key in given.keys() & {"item", "raters", "levels", "positive"}:
+    for key in given.keys() & {"item", "raters", "levels", "positive", "require_probes"}:
         given[key] = given[key] and names_in(given[key])
     given |= {"margin": criteria.margin, "max_failed": criteria.max_failed}
     given |= {"inconclusive": rules.inconclusive, "looks": rules.looks}

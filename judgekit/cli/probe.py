@@ -1,0 +1,52 @@
+"""The command that looks for a judge's blind spots."""
+
+from typing import Any
+
+import click
+
+from judgekit.cli import flags
+from judgekit.cli.output import Output
+from judgekit.errors import InputError
+
+#: Shared flags that mean nothing to a probe.
+_UNUSED = ("score", "adjudicated", "stratum", "weight", "apart", "by", "scale", "levels")
+_HELP = {
+    "judges": "A judge file, in place of --rubric and --model.",
+    "raters": "The humans, for length bias and a baseline's threshold. No probe needs them.",
+}
+
+
+@click.command()
+@click.argument("items", nargs=-1, required=True)
+@flags.judging
+@flags.listed("--probes", "A,B", "Run just these. [default: those that the rubric applies]")
+@click.option("--reply", metavar="SLOT", help="The slot being judged. [default: the rubric's]")
+@click.option("--message", metavar="SLOT", help="The user's message. [default: the rubric's]")
+@click.option(
+    "--max-items", type=int, metavar="N", help="Probe a random N of the items. [default: 100]"
+)
+@flags.table
+@flags.real("--max-failed", "The share of judgements that may fail. [default: 0.05]")
+@flags.result
+def probe(items: tuple[str, ...], **options: Any) -> None:
+    """Find a judge's blind spots, with no labels.
+
+    It changes the items of a table or gold set in ways whose right effect is known. That takes up
+    to 13 judgements an item, which --dry-run counts. Exits with 0 whatever it finds.
+    """
+    from judgekit.workflows.probe import probe
+
+    models, judges = options.pop("models"), options.pop("judges")
+    if len(models) + len(judges) > 1:
+        raise InputError("probe takes one judge at a time", "Pass one --model or --judge")
+    output = Output.take_from(options, [*items, *judges, options["rubric"] or ""])
+    model, judge = next(iter(models), None), next(iter(judges), None)
+    output.show(probe(items, model=model, judge=judge, **options))
+
+
+probe.params = [flag for flag in probe.params if flag.name not in _UNUSED]
+for _flag in probe.params:
+    if isinstance(_flag, click.Option) and _flag.name == "models":
+        _flag.help = (_flag.help or "").removesuffix(" May be repeated.")
+    elif isinstance(_flag, click.Option):
+        _flag.help = _HELP.get(_flag.name or "", _flag.help)

@@ -1,0 +1,113 @@
+"""``probe``: change items in ways whose right effect is known, and see what a judge does."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from judgekit.data.judge import Judge, digest
+from judgekit.errors import InputError
+from judgekit.judge.backends import registry
+from judgekit.judge.runner import Runner
+from judgekit.workflows.calibrate import CalibrateOptions
+from judgekit.workflows.inputs import Data, resolve
+from judgekit.workflows.judge_items import name_judges
+from judgekit.workflows.judges import RubricSource, Running, from_models
+from judgekit.workflows.judging import as_run
+from judgekit.workflows.options import Names, Options, Settings, names_in, several
+from judgekit.workflows.preview import preview
+from judgekit.workflows.probing.answers import Answers, ask
+from judgekit.workflows.probing.choice import choose
+from judgekit.workflows.probing.findings import findings
+from judgekit.workflows.probing.length import length_bias
+from judgekit.workflows.probing.result import Probed
+from judgekit.workflows.probing.sample import MAX_ITEMS
+from judgekit.workflows.probing.source import read_source
+from judgekit.workflows.probing.trials import Trials
+from judgekit.workflows.result import Result
+from judgekit.workflows.tally import Tally
+from judgekit.workflows.telling.phrases import Voice
+
+
+def probe(
+    items: Data,
+    *,
+    rubric: RubricSource = None,
+    model: str | None = None,
+    judge: str | os.PathLike[str] | Judge | None = None,
+    probes: Names = None,
+    reply: str | None = None,
+    message: str | None = None,
+    max_items: int | None = None,
+    dry_run: bool = False,
+    **options: Unpack[CalibrateOptions],
+) -> Result:
+    """Look for the blind spots of ``model`` with ``rubric``, or of ``judge``. No labels are needed.
+
+    The keywords are the flags of ``judgekit probe``. Raises `InputError` for unusable input, and
+    `JudgeError` if the judge cannot be run.
+
+    >>> found = probe("natural-integration", model="baseline/overlap", probes="empty").to_dict()
+    >>> found["probes"]["empty"]["flagged"]
+    False
+    """
+    of_table: Any = {k: value for k, value in options.items() if k in Options.__optional_keys__}
+    settings = Settings.of(of_table)
+    running = Running.of({key: value for key, value in options.items() if key not in of_table})
+    inputs = resolve(items, (), settings.reading)
+    named = name_judges(from_models(model or (), rubric, inputs.rubric), several(judge))
+    name, probed = _only(named, {"reply": reply, "message": message})
+    probed = as_run(running.applied(probed), inputs.reading)
+    registry.check(probed)
+    chosen, skipped = choose(probed, names_in(probes or ()))
+    most = MAX_ITEMS if max_items is None else max_items
+    source = read_source(inputs, probed, most=most, seed=settings.precision.seed)
+    runner = Runner(running.limits, digest(["probe", probed.fingerprint]))
+    if probed.is_baseline and probed.thresholds is None:
+        probed = source.with_threshold(probed, runner)
+    trials, labels = Trials(probed, source.sample, chosen), source.labels(probed)
+    if dry_run:
+        return preview(runner, {name: (probed, trials.questions().values())})
+
+    answers = ask(trials, runner)
+    failed = np.isnan(answers.codes(source.sample.slots)).mean()
+    return Probed(
+        name=name,
+        judge=probed,
+        sample=source.sample,
+        precision=settings.precision,
+        findings=findings(trials, answers, settings.precision, settings.criteria.max_failed),
+        skipped=skipped,
+        length_bias=length_bias(source.sample, answers, labels, settings.precision),
+        reference=Voice.of(source.labelled.gold).reference if source.labelled else "",
+        is_broken=bool(runner.usage.unasked or failed > settings.criteria.max_failed),
+        notes=source.notes,
+        warnings=[*_problems(name, trials, answers), *source.warnings],
+    )
+
+
+def _only(named: Mapping[str, Judge], roles: Mapping[str, str | None]) -> tuple[str, Judge]:
+    """The one judge, with any slots that were named in place of its rubric's own."""
+    (name, judge), *others = named.items()
+    if others:
+        raise InputError("probe takes one judge at a time", "Pass one --model or --judge")
+    given: Any = {role: slot for role, slot in roles.items() if slot}
+    rubric = replace(judge.rubric, probes=replace(judge.rubric.probes, **given))
+    return name, replace(judge, rubric=rubric)
+
+
+def _problems(name: str, trials: Trials, answers: Answers) -> list[str]:
+    sample, tally = trials.sample, Tally(trials.judge.rubric.scale)
+    for item, slots in zip(sample.ids, sample.slots, strict=True):
+        tally.add(answers.verdict(slots, item)._replace(orders=None))
+    alike = list(tally.labels) if len(tally.labels) == 1 < tally.labels.total() else []
+    for trial in (trial for each in trials.of.values() for trial in each):
+        found = answers.verdict(trial.after, sample.ids[trial.at])
+        tally.add(found._replace(orders=None))
+    return tally.problems(name) + [
+        f"{name} gave every unchanged item the verdict {label}. A judge that always says the "
+        "same passes many probes."
+        for label in alike
+    ]
