@@ -28,9 +28,9 @@ def mean_kappa(distance: Distance, raters: int) -> Statistic:
     return _kappas(distance, _within(raters))
 
 
-def judge_kappa(distance: Distance, raters: int) -> Statistic:
+def judge_kappa(distance: Distance, raters: int, *, once: bool = False) -> Statistic:
     """The mean kappa of the panel's last rater with each of the ``raters`` before it."""
-    return _kappas(distance, _against(raters, raters))
+    return _kappas(distance, _against(raters, raters), once=once)
 
 
 def kappa_gap(distance: Distance, raters: int) -> Statistic:
@@ -39,11 +39,11 @@ def kappa_gap(distance: Distance, raters: int) -> Statistic:
     return replace(_kappas(distance, pairs), bounds=(-2.0, 2.0), is_difference=True)
 
 
-def kappa_difference(distance: Distance, raters: int) -> Statistic:
+def kappa_difference(distance: Distance, raters: int, *, once: bool = False) -> Statistic:
     """`judge_kappa` of the panel's last rater minus that of the one before it."""
     pairs = _against(raters + 1, raters)
     pairs |= {pair: -share for pair, share in _against(raters, raters).items()}
-    return replace(_kappas(distance, pairs), bounds=(-2.0, 2.0), is_difference=True)
+    return replace(_kappas(distance, pairs, once=once), bounds=(-2.0, 2.0), is_difference=True)
 
 
 def _within(raters: int) -> dict[tuple[int, int], float]:
@@ -55,11 +55,13 @@ def _against(judge: int, raters: int) -> dict[tuple[int, int], float]:
     return {(rater, judge): 1 / raters for rater in range(raters)}
 
 
-def _kappas(distance: Distance, pairs: Mapping[tuple[int, int], float]) -> Statistic:
+def _kappas(
+    distance: Distance, pairs: Mapping[tuple[int, int], float], *, once: bool = False
+) -> Statistic:
     """A weighted sum of the kappas of pairs of raters.
 
-    Rater 0 may be a pool. An item then counts once for each of the pool's labels, and the pair
-    (0, 0) compares those labels with each other, as Krippendorff's coincidence table does.
+    Rater 0 may be a pool. An item then counts for each of the pool's labels, unless ``once``. The
+    pair (0, 0) compares those labels with each other, as Krippendorff's coincidence table does.
     """
     raters, width = max(map(max, pairs)) + 1, distance.basis.shape[1]
 
@@ -72,8 +74,7 @@ def _kappas(distance: Distance, pairs: Mapping[tuple[int, int], float]) -> Stati
             for a, b in pairs
         ]
         found = np.column_stack([*bases, *observed, np.ones(panel.size)])
-        found *= count[:, None]
-        return found
+        return found if once else np.multiply(found, count[:, None], out=found)
 
     def combine(means: Floats) -> Floats:
         bases = [means[:, rater * width : (rater + 1) * width] for rater in range(raters)]

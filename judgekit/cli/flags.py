@@ -84,8 +84,15 @@ table = _together(
     click.option(
         "--cluster", metavar="COL", help="Whose item it is: a person, conversation or query."
     ),
-    click.option("--stratum", metavar="COL", help="The stratum that the item was sampled from."),
+    click.option(
+        "--stratum", metavar="COL", help="The stratum that it was sampled from, or: verdict."
+    ),
     click.option("--weight", metavar="COL", help="How many items it stands for."),
+    click.option(
+        "--only-flagged/--not-only-flagged",
+        default=None,
+        help="Whether only the items that the judge flagged were checked.",
+    ),
     listed("--apart", "STRATUM", "Strata gathered on purpose, which enter no rate."),
     click.option("--by", metavar="COL", help="Also report each value of this column apart."),
     click.option(

@@ -8,7 +8,8 @@ import numpy as np
 from judgekit.data.arrays import Floats, Ints, Mask
 
 _ON_PURPOSE = re.compile(
-    r"[^=,;]*(?<![a-z])(?<!non.)(?<!not.)(enriched|abstention|purposive)[^=,;]*(?![^,;])", re.I
+    r"[^=,;]*(?<![a-z])(?<!no.)(?<!no[nt].)(?<!without.)(enriched|abstention|purposive)[^=,;]*(?![^,;])",
+    re.I,
 )
 
 

@@ -20,8 +20,12 @@ class Gold:
     design_columns: Mapping[str, str] = field(default_factory=dict)
     #: Other things known about each item, by column.
     columns: Mapping[str, Texts] = field(default_factory=dict)
-    #: If the only items checked are those that one judge flagged, that judge.
+    #: If the only items checked are those that one judge flagged, that judge's name; and the
+    #: fingerprint by which it is known under another.
     flagged_by: str | None = None
+    flagged_by_fingerprint: str | None = None
+    #: Why no decision can rest on it, if the sample is biased in a way that weights cannot mend.
+    doubt: str | None = None
 
     def take(self, keep: Mask) -> "Gold":
         if keep.all():

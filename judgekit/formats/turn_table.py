@@ -1,5 +1,6 @@
 """A flat table with one row for each turn."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from judgekit.data.conversation import Turn, joined
@@ -12,7 +13,15 @@ from judgekit.formats.table import Table
 COLUMNS = {
     "text": ("text", "content", "message", "utterance"),
     "role": ("role", "speaker", "author", "sender", "from"),
-    "person": ("person", "person_id", "user_id", "participant_id", "participant", "user"),
+    "person": (
+        "person",
+        "person_id",
+        "user_id",
+        "participant_id",
+        "participant",
+        "user",
+        "username",
+    ),
     "session": (
         *("session", "session_id", "session_idx", "conversation_id", "conversation"),
         *("thread_id", "chat_id", "dialogue_id"),
@@ -33,8 +42,14 @@ def read(
             columns = _choose(table, named)
             used = ", ".join(f"{part}={column}" for part, column in columns.items())
             notes += [*table.notes, f"Read the columns {used}."]
+            if "person" not in columns:
+                each = "each session" if "session" in columns else "the whole file"
+                notes.append(f"No column names the person, so {each} was taken as one person's.")
         blank = [""] * len(table)
         cells = [table.columns.get(columns.get(part, ""), blank) for part in COLUMNS]
+        if (clock := table.find("time")) and columns.get("time") == table.find("date"):
+            days = table.columns[columns["time"]]
+            cells[list(COLUMNS).index("time")] = list(map(_at_time, days, table.columns[clock]))
         for at, row in enumerate(zip(*cells, strict=True)):
             where = table.where(at)
             yield _turn(row, columns, name, where), where
@@ -66,6 +81,12 @@ def _choose(table: Table, named: Mapping[str, str]) -> dict[str, str]:
         if all(number(cell) is None for cell in cells):  # Ids such as t7 or a UUID give no order.
             del found["position"]
     return found
+
+
+def _at_time(day: str, clock: str) -> str:
+    """A date, with the time of day that stands in a column beside it."""
+    found = re.fullmatch(r"(\d\d?)(:\d\d(:\d\d)?)", clock.strip())
+    return f"{day.strip()} {found[1]:0>2}{found[2]}" if found and ":" not in day else day
 
 
 def _turn(row: tuple[str, ...], columns: Mapping[str, str], name: str, where: str) -> Turn:

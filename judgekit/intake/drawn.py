@@ -1,5 +1,6 @@
 """All that is known of how the labelled items were drawn, and from what pool."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,9 +10,11 @@ from judgekit.data.arrays import Mask, Texts
 from judgekit.data.design import Design
 from judgekit.data.ratings import Ratings
 from judgekit.formats import census
+from judgekit.formats.table import Table
 from judgekit.intake import sampling, selection
 from judgekit.intake.reading import Reading
 from judgekit.intake.sheet import Sheet
+from judgekit.intake.verdict_cells import VerdictCells
 
 #: How near the sum of the weights must come to the number of rows, for the rows to be the pool.
 _SAME_SIZE = 0.02
@@ -21,6 +24,7 @@ _SAME_SIZE = 0.02
 class Drawn:
     design: Design
     flagged_by: str | None = None
+    doubt: str | None = None
     #: Each of the sheet's items' verdicts, in words, if the labelled ones were chosen by those.
     verdict_strata: Texts | None = None
     #: The pool's items and sessions, by person.
@@ -37,25 +41,84 @@ def how_drawn(
     *,
     inclusion: str | None,
     counted: pd.DataFrame | None,
+    by_verdict: bool,
+    own: Collection[Table],
 ) -> Drawn:
-    """``inclusion`` and ``counted`` are a gold set's column of chances, and its census."""
+    """``inclusion`` and ``counted`` are a gold set's column of chances, and its census.
+
+    ``own`` are the tables that are not a judge's, and ``by_verdict`` is ``--stratum verdict``.
+    """
     design, notes = sampling.read_design(sheet, reading, kept, inclusion=inclusion)
     found = Drawn(design=design, census=counted, notes=notes)
     if counted is not None or not ratings.rated_by("reference", "adjudicated").any():
         return found
-    if judge := selection.only_flags_of(ratings, kept):
-        found = replace(
-            found, flagged_by=judge, verdict_strata=selection.in_words(ratings, [judge])
-        )
-    elif not (reading.stratum or reading.weight or inclusion):
-        weighted, warnings = selection.weigh_by_verdict(ratings, kept, design)
-        strata = (
-            None if weighted is design else selection.in_words(ratings, ratings.having("judge"))
-        )
-        found = replace(found, design=weighted, verdict_strata=strata, warnings=warnings)
+    judge, warnings = selection.only_flags_of(ratings, kept, reading.only_flagged)
+    found = replace(found, flagged_by=judge, warnings=warnings)
+    if judge:
+        found = replace(found, verdict_strata=VerdictCells(ratings, kept, [judge]).names())
+    elif not (reading.weight or inclusion) and (cells := VerdictCells.of(ratings, kept)):
+        if by_verdict:
+            found = _weighted(found, cells)
+        elif reading.stratum:
+            found = _stratified(found, cells, sheet, reading)
+        else:
+            listed = np.concatenate([np.arange(0), *(sheet.item_of[table] for table in own)])
+            found = _unstratified(found, cells, np.isin(np.arange(len(kept)), listed))
     if ratings.scale.has_positive:
         return replace(found, census=_count_rows(sheet, ratings, reading, kept, found, inclusion))
     return found
+
+
+def _stratified(found: Drawn, cells: VerdictCells, sheet: Sheet, reading: Reading) -> Drawn:
+    """Strata are weighted by their rows, which will not do where the pool's rows are not there."""
+    unnamed = cells.pool & ~sheet.attribute(reading.stratum or "", "").values.astype(bool)
+    by_verdict = cells.determine(found.design.strata)
+    if by_verdict and unnamed.any():
+        return _weighted(replace(found, notes=[]), cells)
+    if by_verdict and cells.labelled.all():
+        return replace(
+            found,
+            doubt="the strata follow the verdicts, and their sizes in the pool are not known; pass "
+            "--weight, or if these are all the items leave out --stratum",
+        )
+    if unnamed.any() and cells.is_lopsided():
+        return replace(
+            found,
+            doubt=f"some items have no {reading.stratum}, so the strata's sizes are not known; "
+            "give every item one, or pass --weight",
+        )
+    return found
+
+
+def _unstratified(found: Drawn, cells: VerdictCells, listed: Mask) -> Drawn:
+    """Rows beside the labels are plainly the pool. Those of another file may not be."""
+    if not cells.is_lopsided():
+        return found
+    found = _weighted(found, cells)
+    if found.doubt:
+        return found
+    warning = (
+        "The labelled items have other verdicts than a random sample would, so they were weighted "
+        f"back to all {cells.pool.sum():,} items by verdict."
+    )
+    if listed[cells.pool].all():
+        return replace(found, warnings=[f"{warning} If that is wrong, pass --stratum or --weight."])
+    return replace(
+        found,
+        warnings=[warning],
+        doubt="it is not known whether the labelled items were drawn by verdict from all that were "
+        "judged; if so pass --stratum verdict, and if not remove the other items' verdicts",
+    )
+
+
+def _weighted(found: Drawn, cells: VerdictCells) -> Drawn:
+    if design := cells.weighted(found.design):
+        return replace(found, design=design, verdict_strata=cells.names())
+    return replace(
+        found,
+        doubt="the labelled items were chosen by verdict, and some verdicts have no label to speak "
+        "for them; label some items of every kind",
+    )
 
 
 def _count_rows(
@@ -78,7 +141,13 @@ def _count_rows(
     weights = sampling.stated_weights(sheet, reading, kept, inclusion=inclusion)
     if weights is not None and abs(weights.sum() / (~unchecked).sum() - 1) > _SAME_SIZE:
         return None
-    people = sheet.attribute(reading.cluster, "--cluster").values if reading.cluster else ""
+    people: Texts | str = ""
+    if reading.cluster:
+        people = sheet.attribute(reading.cluster, "--cluster").values
+    elif sessions is not None and (
+        suspect := sampling.person_column(sheet, np.ones_like(kept), ())
+    ):
+        people = suspect[1]  # Each person's sessions may be numbered from one.
     return census.count(
         pd.DataFrame({"unchecked": unchecked, "person": people, "session": sessions})
     )

@@ -65,6 +65,9 @@ def load(
     kept = ratings.rated_by("reference", "adjudicated")
     kept = kept if kept.any() else ratings.rated_by("judge")
     _check_joins(ratings, kept, cells)
+    named_so = reading.stratum in ("verdict", *ratings.having("judge"))
+    if by_verdict := named_so and not sheet.has(reading.stratum or ""):
+        reading = replace(reading, stratum=None)
     if reading.whole_pool:
         kept, apart, drawn = (
             np.ones_like(kept),
@@ -75,8 +78,20 @@ def load(
         sampled, apart, doubts = _set_apart(sheet, ratings, reading, kept)
         if apart:
             sheet, ratings, kept = sheet.take(sampled), ratings.take(sampled), kept[sampled]
-        drawn = how_drawn(sheet, ratings, reading, kept, inclusion=inclusion, counted=census)
-        drawn.warnings.extend(doubts)
+        own = [table for table in everything if table not in of_judges]
+        drawn = how_drawn(
+            sheet,
+            ratings,
+            reading,
+            kept,
+            inclusion=inclusion,
+            counted=census,
+            by_verdict=by_verdict,
+            own=own,
+        )
+        drawn.warnings.extend(
+            doubts + [f"No decision is made, as {drawn.doubt}."] * bool(drawn.doubt)
+        )
     notes = [*_key_notes(sheet, reading), *unpacked.notes, *notes, *scale_notes, *drawn.notes]
     notes = _gathered(notes)
     notes += [note for table in everything for note in table.notes]
@@ -119,6 +134,7 @@ def load(
         design_columns={part: name for part, name in declared.items() if name},
         columns=columns,
         flagged_by=drawn.flagged_by,
+        doubt=drawn.doubt,
     )
     return Loaded(
         gold=gold,

@@ -29,6 +29,7 @@ class Reading:
     cluster: str | None = None
     stratum: str | None = None
     apart: tuple[str, ...] = ()
+    only_flagged: bool | None = None
     weight: str | None = None
     by: str | None = None
     split: Literal["all", "dev", "test"] = "all"

@@ -21,7 +21,7 @@ from judgekit.rounds.records import Item
 from judgekit.rounds.split import split_people
 
 _DESIGN = ("stratum", "inclusion", "split")
-_OWN_COLUMNS = {"item", "person", *_DESIGN, "round", "rater", "label", "role", "settledby"}
+_OWN_COLUMNS = {"item", "person", *_DESIGN, "round", "rater", "label", "raterrole", "settledby"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -116,8 +116,11 @@ class Inputs:
         if not (unchecked and self.card) or self.reading.whole_pool:
             return loaded
         for name, path in self.recorded.items() if self.card.scale == "binary" else ():
-            if set(read(path).columns.get("label", ())) == {self.card.levels[1]}:
-                return replace(loaded, gold=replace(loaded.gold, flagged_by=name))
+            columns = read(path).columns
+            if set(columns.get("label", ())) == {self.card.levels[1]}:
+                known_by = columns.get("fingerprint", [""])[0] or None
+                gold = replace(loaded.gold, flagged_by=name, flagged_by_fingerprint=known_by)
+                return replace(loaded, gold=gold)
         doubt = f"No figure speaks for the {unchecked:,} items that had no chance of a label."
         return replace(loaded, warnings=[doubt, *loaded.warnings])
 

@@ -37,6 +37,7 @@ class Options(TypedDict, total=False):
     stratum: str | None
     weight: str | None
     apart: Names
+    only_flagged: bool | None
     by: str | None
     split: Literal["all", "dev", "test"]
     margin: float

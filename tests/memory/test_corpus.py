@@ -177,3 +177,10 @@ def test_a_turn_cannot_pass_for_another():
 def test_bad_input_is_named(content, message):
     with pytest.raises(InputError, match=message):
         read(write("talk.txt", content))
+
+
+def test_a_time_of_day_beside_the_date_orders_the_turns():
+    rows = ["date,time,username,role,text", "2025-01-06,12:00,ann,user,noon"]
+    path = write("turns.csv", "\n".join([*rows, "2025-01-06,9:00,ann,user,early"]))
+    with open_corpus([path]) as corpus:
+        assert [(turn.person, turn.text) for turn in corpus] == [("ann", "early"), ("ann", "noon")]

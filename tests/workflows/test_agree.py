@@ -153,7 +153,8 @@ def test_finding_no_miss_does_not_prove_high_recall():
     labels = table(human="y" * 100 + "n" * 200, judge="y" * 100 + "n" * 200)
     recall = judged(labels.assign(w=[2] * 100 + [49] * 200), weight="w")["recall"]
     assert (recall["value"], recall["high"]) == (1, 1)
-    assert recall["low"] == pytest.approx(200 / (200 + 9800 * 0.0125), abs=0.05)
+    missed = 9800 * (1 - 0.025 ** (1 / 200))  # Clopper and Pearson's bound for none in 200.
+    assert recall["low"] == pytest.approx(200 / (200 + missed), abs=0.03)
 
 
 def test_clustered_rates_are_given_for_both_populations():

@@ -72,6 +72,53 @@ def test_with_only_flags_checked_recall_is_unknown(rows):
     assert ("a lower bound" in printed) == (rows != "checked")
 
 
+@pytest.mark.parametrize(
+    "shape", ["blank strata", "second judge", "failures", "own file", "few rows"]
+)
+def test_a_sample_chosen_by_verdict_is_weighted_whatever_its_shape(shape):
+    table, options, recall = turns(), {"judges": ["detector"]}, 180 / 278
+    unlabelled = table["human"].isna()
+    if shape == "blank strata":
+        table, options["stratum"] = table.assign(stratum=table["stratum"][~unlabelled]), "stratum"
+    elif shape == "second judge":
+        table, options["judges"] = table.assign(gpt=table["human"]), ["detector", "gpt"]
+    elif shape == "failures":
+        table.loc[9800:, "detector"], recall = "error", 180 / 276
+    elif shape == "own file":
+        table[["item", "detector"]].to_csv("detector.csv", index=False)
+        table, options = table.dropna()[["item", "human"]], {"judges": ["detector.csv"]}
+        assert "--stratum verdict" in agree(table, min_kappa=0.1, **options)["warnings"][1]
+        assert agree(table, min_kappa=0.1, **options)["judges"]["detector"]["decision"] != "pass"
+        options["stratum"] = "verdict"
+    else:
+        table, recall = table[:1000], 180 / 188
+    judge = agree(table, min_kappa=0.1, **options)["judges"]["detector"]
+    assert (judge["recall"]["value"], judge["decision"]) == (pytest.approx(recall), "pass")
+
+
+def test_strata_of_verdicts_whose_sizes_are_unknown_decide_nothing():
+    found = agree(turns().dropna(), judges=["detector"], stratum="stratum")
+    assert found["judges"]["detector"]["decision"] == "inconclusive"
+    assert "pass --weight" in found["warnings"][0]
+
+
+def test_the_user_can_say_whether_only_flags_were_checked():
+    labels = pd.DataFrame({"human": ["yes"] * 8 + ["no"] * 2, "gpt": "yes"})
+    assert "pass --only-flagged" in agree(labels)["warnings"][0]
+    assert agree(labels, only_flagged=True)["judges"]["gpt"]["recall"]["value"] is None
+    named = labels.rename(columns={"gpt": "detector"})
+    assert agree(named)["judges"]["detector"]["recall"]["value"] is None
+    assert agree(named, only_flagged=False)["judges"]["detector"]["recall"]["value"] == 1
+    named.to_csv("flags.csv")
+    assert "no rate can be corrected" in refusal("estimate", "flags.csv", "--judge", "detector")
+
+
+def test_sessions_that_each_person_numbers_from_one_are_told_apart():
+    table = turns().assign(user_id=lambda rows: rows["session"] // 50)
+    found = agree(table.assign(session=table["session"] % 50), stratum="stratum")
+    assert found["prevalence"]["sessions"] == 2500
+
+
 def test_a_judge_that_says_yes_to_everything_is_not_taken_for_an_audit():
     labels = pd.DataFrame({"human": ["yes", "no"] * 30, "gpt": "yes"})
     judge = agree(labels)["judges"]["gpt"]
@@ -171,6 +218,12 @@ def test_a_detectors_output_is_audited_with_the_commands_of_any_round():
     assert run["judges"]["baseline/cues"]["recall"]["value"] is None
     assert run["judges"]["baseline/cues"]["by_type"] == types
 
+    other = verdicts.assign(label="yes", fingerprint="another").reset_index()
+    other.to_json("eager.jsonl", orient="records", lines=True)
+    eager = run_json("agree", "memory-moment-gold", "--judge", "eager.jsonl")["judges"]["eager"]
+    assert eager["precision"]["value"] is None
+    assert "had no chance" in refusal("estimate", "memory-moment-gold", "--judge", "moments.jsonl")
+
     found = audit("others", "yes=0,no=60")
     assert found["judges"]["moments"]["recall"]["value"] is not None
     assert found["raters"]["moments"]["rate"]["value"] == pytest.approx(
@@ -178,6 +231,8 @@ def test_a_detectors_output_is_audited_with_the_commands_of_any_round():
     )
     assert found["prevalence"]["items"] == len(verdicts)
     assert found["prevalence"]["per_session_by_person"]["value"] is not None
+    by_role = run_json("estimate", "memory-moment-gold", "--judge", "moments.jsonl", "--by", "role")
+    assert {each["group"] for each in by_role["estimates"]} == {"user", "assistant"}
     shown = {item["item"]: item["slots"] for item in records("others/items.jsonl")}
     for turn in (turn for turn in records("moments.turns.jsonl") if turn["item"] in shown):
         assert shown[turn["item"]]["context"] == turn["context"]

@@ -191,6 +191,25 @@ def test_labelling_only_the_flips_is_noticed_and_strata_mend_it():
     assert found["baseline"]["kappa"]["value"] == pytest.approx(2 * 950 / 980 - 1)
 
 
+def test_a_worse_candidate_does_not_pass_because_its_flips_went_unlabelled():
+    assert gate(cells(yyy=900, nnn=900, yyn=50, nny=50, xyn=150, xny=150))["decision"] == "fail"
+    found = gate(cells(yyy=900, nnn=900, xyn=200, xny=200))
+    assert (found["decision"], found["commands"]) == ("inconclusive", [])
+    assert "some verdicts have no label" in found["warnings"][0]
+
+
+def test_an_item_counts_once_however_many_people_labelled_it():
+    frame = cells(yyy=900, nnn=900, yyn=100, nny=100)
+    human = frame.columns.drop(["item", "old", "new"])[0]
+    again = {f"rater_{n}": frame[human].where(frame["old"] == frame["new"]) for n in range(4)}
+    assert gate(frame.assign(**again))["difference"]["value"] == pytest.approx(-0.2)
+
+
+def test_a_shift_is_not_hidden_by_leaving_unlabelled_items_unjudged():
+    frame = cells(yyy=200, nnn=200, xyy=400, xnn=400, xny=400, xnx=200)
+    assert gate(frame, max_shift=0.05)["decision"] == "fail"
+
+
 def test_a_bad_slice_fails_the_gate():
     frame = pd.concat([alike(2000).assign(topic="cars"), cells(**WORSE).assign(topic="law")])
     frame = frame.drop(columns="item").reset_index(drop=True)

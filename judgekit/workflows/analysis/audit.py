@@ -18,6 +18,8 @@ from judgekit.workflows.analysis.raters import Figures
 from judgekit.workflows.analysis.study import Study
 
 _MOST_TYPES = 30
+#: With fewer, a column named session means something else, such as a wave of labelling.
+_FEWEST_SESSIONS = 10
 _FALSE_ALARMS = proportion(
     lambda panel: (
         np.column_stack([panel.column(1), np.ones(panel.size)]) * (1 - panel.column(0))[:, None]
@@ -38,7 +40,7 @@ def audit(loaded: Loaded, study: Study) -> Audit:
     found, by_type = None, {}
     if study.scale.has_positive and len(study.pool.items):
         gold, census = study.gold, loaded.census
-        has_sessions = census is not None and bool(census["sessions"].all())
+        has_sessions = census is not None and census["sessions"].sum() >= _FEWEST_SESSIONS
         if has_sessions or gold.flagged_by or gold.design.weights is not None:
             found = prevalence(study, census, loaded.people())
         for name in gold.ratings.having("judge"):

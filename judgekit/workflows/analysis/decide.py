@@ -105,7 +105,7 @@ class _Judged:
         ]
         return Check(
             name=name,
-            estimate=figure(self.study, self.labels),
+            estimate=self.study.for_deciding(figure(self.study, self.labels)),
             extremes=[figure(self.study, labels) for labels in filled],
             least=least,
             most=most,

@@ -14,11 +14,11 @@ from judgekit.workflows.analysis.study import NO_POSITIVE, ONLY_FLAGS, Study
 _RETRIEVAL = {"precision": rates.precision, "recall": rates.recall, "f1": rates.f1}
 
 
-def kappa(study: Study, judge: Labels, *, at_least: int = 1) -> Estimate:
+def kappa(study: Study, judge: Labels, *, at_least: int = 1, once: bool = False) -> Estimate:
     if study.gold.flagged_by:
         return ONLY_FLAGS
     panel = study.with_reference(judge, at_least=at_least)
-    statistic = coefficients.judge_kappa(study.headline(panel), panel.raters - 1)
+    statistic = coefficients.judge_kappa(study.headline(panel), panel.raters - 1, once=once)
     return study.sampler(panel).estimate(statistic)
 
 
@@ -51,15 +51,22 @@ def mean_gap(study: Study, judge: Labels, *, level: int | None = None) -> Estima
 
 def retrieval(study: Study, judge: Labels, name: str, *, level: int = 1) -> Estimate:
     """Precision, recall or F1 for one level."""
-    if study.gold.flagged_by and (name != "precision" or not _flagged_all(study, judge)):
+    if study.gold.flagged_by and (name != "precision" or not _is_flagger(study, judge)):
         return ONLY_FLAGS
     panel = study.panel(study.truth[0], judge).against_rest(level)
     return study.sampler(panel).both_populations(_RETRIEVAL[name]())
 
 
-def _flagged_all(study: Study, judge: Labels) -> bool:
+def _is_flagger(study: Study, judge: Labels) -> bool:
     """Another judge's flags may lie among the unchecked items, so its precision is unknown."""
-    return bool((judge.codes == 1).all())
+    gold = study.gold
+    return bool((judge.codes == 1).all()) and any(
+        gold.flagged_by_fingerprint in rater.fingerprints
+        if gold.flagged_by_fingerprint
+        else name == gold.flagged_by
+        for name, rater in gold.ratings.raters.items()
+        if study.labels[name] is judge
+    )
 
 
 def judge_figures(study: Study, name: str, *, epsilon: float) -> Figures:

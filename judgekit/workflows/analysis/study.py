@@ -7,7 +7,7 @@ import numpy as np
 
 from judgekit.agreement import distances, rates
 from judgekit.agreement.decisions import DECISION_CONFIDENCE
-from judgekit.agreement.estimate import undefined
+from judgekit.agreement.estimate import Estimate, undefined
 from judgekit.agreement.panel import Labels, Panel
 from judgekit.agreement.precision import DRAWS, Precision
 from judgekit.agreement.sampler import Sampler
@@ -92,6 +92,12 @@ class Study:
 
     def sampler(self, panel: Panel) -> Sampler:
         return Sampler(panel, self.precision)
+
+    def for_deciding(self, estimate: Estimate) -> Estimate:
+        """With no interval, and so no outcome, if the sample is in doubt."""
+        if self.gold.doubt and estimate.value is not None:
+            return Estimate(estimate.value, reason="how the sample was drawn is in doubt")
+        return estimate
 
     def deciding(self, confidence: float = DECISION_CONFIDENCE) -> "Study":
         """The same study with the intervals that decisions use, and more draws behind them."""

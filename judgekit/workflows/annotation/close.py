@@ -138,12 +138,12 @@ def _batch(round_: Round, labels: Labels, frame: pd.DataFrame) -> accumulate.Bat
     for item in (item.item for item in items):
         answers = [answer for _, answer in sorted(labels.independent[item].items())]
         ratings += [
-            {"item": item, "rater": a.by, "label": str(a.label), "role": role, "settled_by": ""}
+            {"item": item, "rater": a.by, "label": str(a.label), "rater_role": role}
             for a in answers
         ]
         if item in labels.settled:
             label, by = labels.settled[item]
-            row = {"item": item, "rater": ADJUDICATED, "label": label, "role": ADJUDICATED}
+            row = {"item": item, "rater": ADJUDICATED, "label": label, "rater_role": ADJUDICATED}
             ratings.append(row | {"settled_by": by})
             answers += [labels.adjudications[item]] if item in labels.adjudications else []
         comments += [

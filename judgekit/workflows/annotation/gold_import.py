@@ -82,6 +82,8 @@ def _final_scale(loaded: Loaded, rubric: Rubric | None) -> Scale:
     ratings = loaded.counted().ratings
     if not ratings.having("reference"):
         raise InputError("there are no labels to keep", "Name the raters with --raters")
+    if loaded.gold.doubt:
+        raise InputError(f"a gold set needs a sound design, and {loaded.gold.doubt}")
     if loaded.positive and rubric and rubric.scale.kind != "binary":
         raise InputError("--positive needs a binary rubric", "Leave out one of the two")
     if ratings.scale.kind == "binary" and not (ratings.scale.has_positive or rubric):

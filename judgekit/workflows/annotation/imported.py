@@ -52,11 +52,12 @@ class Imported:
         return "weight" in gold.design_columns and gold.design.weights is not None
 
     def items(self, *, from_gold: bool) -> list[Item]:
-        layouts, spent = self.loaded.sheet.layouts, [*self._ratings.raters, "role"]
+        layouts, spent = self.loaded.sheet.layouts, [*self._ratings.raters]
         spent += [
             name for each in layouts if holds_verdicts(each.table) for name in each.table.columns
         ]
-        spent += [name for each in layouts for name in (each.rater, each.label) if name]
+        for each in (each for each in layouts if each.rater):
+            spent += [each.rater or "", each.label or "", "role", "rater_role"]
         return self._pool.items(
             self.loaded.kept, without=[*spent, *(_OF_GOLD if from_gold else ())]
         )
@@ -71,7 +72,7 @@ class Imported:
             for at, code in zip(rater.items[rater.ok].tolist(), rater.codes[rater.ok], strict=True)
         ]
         return [
-            {"item": ratings.items[at], "rater": name, "label": label, "role": its}
+            {"item": ratings.items[at], "rater": name, "label": label, "rater_role": its}
             for at, its, name, label in sorted(found, key=lambda row: row[0])
         ]
 
@@ -88,10 +89,10 @@ class Imported:
         frame = self._pool.frame(rows).assign(
             stratum=self.purpose or "all", chance=loaded.kept[rows]
         )
-        if column := loaded.gold.design_columns.get("stratum"):
-            frame["stratum"] = sampling.required(loaded.sheet, column, "--stratum", rows)
-        elif loaded.verdict_strata is not None:
+        if loaded.verdict_strata is not None:
             frame["stratum"] = loaded.verdict_strata[rows]
+        elif column := loaded.gold.design_columns.get("stratum"):
+            frame["stratum"] = sampling.required(loaded.sheet, column, "--stratum", rows)
         if self.is_weighted and weights is not None:
             return frame.assign(chance=min(weights.min(), 1) / weights)
         return frame.assign(chance=frame.groupby("stratum")["chance"].transform("mean"))

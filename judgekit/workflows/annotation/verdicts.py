@@ -69,7 +69,8 @@ def find_verdicts(source: str, inputs: Inputs, sheet: Sheet, scale: Scale) -> Ve
         loaded = load([table], reading, judges=[name])
     else:
         table = judge if isinstance(judge, Table) else _run(name, judge, sheet)
-        loaded = load([table], replace(reading, item=inputs.reading.item), judge_files=[table])
+        key = inputs.reading.item if all(map(table.find, inputs.reading.item)) else ()
+        loaded = load([table], replace(reading, item=key), judge_files=[table])
     name, *others = loaded.gold.ratings.raters
     if others:
         raise InputError(

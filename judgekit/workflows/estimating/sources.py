@@ -17,7 +17,7 @@ from judgekit.formats.verdicts import holds_verdicts, turns_beside
 from judgekit.intake import names
 from judgekit.intake.loaded import Loaded
 from judgekit.intake.reading import Reading
-from judgekit.intake.selection import gathered_on_purpose
+from judgekit.intake.selection import gathered_on_purpose, only_flags_of
 from judgekit.rounds.frames import read_frame
 from judgekit.workflows.inputs import Data, Inputs, JudgeSource, resolve
 from judgekit.workflows.options import names_in, several
@@ -52,6 +52,7 @@ def load_pool(
     frames = _frames(inputs)
     if has_more and _add_unlisted(inputs, loaded, frames):
         loaded = inputs.load()
+    _check_coverage(inputs, loaded)
     return inputs, _set_apart(loaded, inputs.reading, frames.values())
 
 
@@ -149,6 +150,27 @@ def _set_apart(loaded: Loaded, reading: Reading, frames: Iterable[pd.DataFrame])
         sheet=loaded.sheet.take(~apart),
         kept=loaded.kept[~apart],
         notes=[*loaded.notes, note],
+    )
+
+
+def _check_coverage(inputs: Inputs, loaded: Loaded) -> None:
+    """Labels cannot correct a rate over items that had no chance of one, or are not there."""
+    ratings = loaded.gold.ratings
+    labelled = ratings.rated_by("reference", "adjudicated")
+    if inputs.census is not None and (unchecked := inputs.census["unchecked"].sum()):
+        problem = f"{plural(unchecked, 'item')} of the gold set's pool had no chance of a label"
+        remedy = "Draw a round from those too"
+    elif labelled.any() and (
+        judge := only_flags_of(ratings, labelled, inputs.reading.only_flagged)[0]
+    ):
+        if (ratings.raters[judge].codes == 0).any():
+            return
+        problem = f"there are only items that {judge} flagged"
+        remedy = "Add the others, with some labels (or pass --not-only-flagged if there are none)"
+    else:
+        return
+    raise InputError(
+        f"{problem}, so no rate can be corrected", f"{remedy}. Until then, agree gives precision"
     )
 
 

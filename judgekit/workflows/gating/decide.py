@@ -23,6 +23,8 @@ def decide(evidence: Evidence, data: Sequence[Any], options: Mapping[str, Any]) 
     result = Gate(evidence=evidence, ruling=ruling, needed=needed)
     if ruling.outcome != "inconclusive":
         return result
+    if evidence.loaded.gold.doubt:
+        return replace(result, advice="say how the labelled items were chosen, and run this again")
     wanting = [f.check for f in ruling.unsettled if f.kind not in next_round.UNLABELLED]
     if not wanting or (needed and not needed.labels):
         return replace(result, advice="have both judges judge more items, and run this again")

@@ -14,7 +14,7 @@ from judgekit.workflows import holdout
 from judgekit.workflows.analysis.study import Study
 from judgekit.workflows.gating.asking import ask
 from judgekit.workflows.gating.options import Asked
-from judgekit.workflows.gating.pair import Pair, codes_of
+from judgekit.workflows.gating.pair import LACKING, Pair, codes_of
 from judgekit.workflows.gating.sides import Side
 from judgekit.workflows.gating.unlabelled import load_unlabelled_too
 from judgekit.workflows.inputs import Inputs
@@ -116,8 +116,8 @@ def _pool(inputs: Inputs, loaded: Loaded, sides: Sequence[Side], asked: Asked) -
     except InputError:  # Only labelled items have to be complete, with a cluster for example.
         return None
     pool = _pair(whole, sides, asked)
-    complete = (~pool.judged).mean() <= asked.settings.criteria.max_failed
-    return pool if complete and pool.judged.sum() > loaded.kept.sum() else None
+    asked_of_either = (pool.baseline != LACKING) | (pool.candidate != LACKING)
+    return pool.slice(asked_of_either) if pool.judged.sum() > loaded.kept.sum() else None
 
 
 def _siblings(pair: Pair, sides: Sequence[Side]) -> Iterator[str]:

@@ -19,6 +19,8 @@ from judgekit.workflows.options import names_in
 
 #: A round's size where nothing says how many labels are needed.
 FIRST_ROUND = 60
+#: If gaps multiply the labels needed by more than this, the verdicts are what to get.
+_MOST_STRETCH = 4
 #: These need only more verdicts.
 UNLABELLED = ("shift", "order")
 POOL, RUBRIC = "UNLABELLED_ITEMS", "RUBRIC"
@@ -74,6 +76,8 @@ def _needed_for(finding: Finding, evidence: Evidence) -> Needed | None:
         return None
     if check.extremes and check.growth and items:  # Gaps widen the bound that must clear the limit.
         stretch = max(1, (check.growth - 1) * size / items)
+        if stretch > _MOST_STRETCH:
+            return None
         items, focused = round_up(items * stretch), round_up(focused * stretch)
     depth = 0 if finding.kind in UNLABELLED else pair.study.depth.mean()
     return Needed(

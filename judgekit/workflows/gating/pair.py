@@ -96,8 +96,10 @@ def _filled(codes: Ints, filling: Ints | int) -> Ints:
 
 
 def kappa_problem(pair: Pair) -> tuple[Panel, Statistic]:
+    """Each item counts once, since flips may have had more opinions than the rest, or fewer."""
     panel = pair.study.with_reference(*pair.labels)
-    return panel, coefficients.kappa_difference(pair.study.headline(panel), panel.raters - 2)
+    distance = pair.study.headline(panel)
+    return panel, coefficients.kappa_difference(distance, panel.raters - 2, once=True)
 
 
 def difference(pair: Pair) -> Estimate:
@@ -123,7 +125,7 @@ def difference_check(pair: Pair, margin: float) -> decisions.Check:
         fillings = [(best, new_worst), (worst, new_best)]
     return decisions.Check(
         name="difference",
-        estimate=difference(pair),
+        estimate=pair.study.for_deciding(difference(pair)),
         extremes=pair.extremes(difference, fillings),
         least=-margin,
     )
@@ -138,7 +140,7 @@ def _worst_and_best(study: Study, codes: Ints) -> tuple[Ints, Ints]:
         whole = codes.copy()
         whole[gaps] = filling
         panel = study.with_reference(labels_of(whole))
-        kappa = coefficients.judge_kappa(study.headline(panel), panel.raters - 1)
+        kappa = coefficients.judge_kappa(study.headline(panel), panel.raters - 1, once=True)
         value = kappa.combine((panel.design.shares() @ kappa.terms(panel))[None])[0]
         options.append((np.nan_to_num(value), whole))
     options.sort(key=lambda option: option[0])

@@ -83,9 +83,8 @@ def drift_check(pair: Pair, measure: Measure, criteria: Criteria, *, proving: bo
             pair.study, level(pair, measure, pair.study.pool).value or 0, criteria
         )
     reason = None if low is not None else shift(pair, measure).reason
-    return Check(
-        name=f"drift of the {measure.name}", estimate=Estimate(value, low, high, reason), most=most
-    )
+    estimate = pair.study.for_deciding(Estimate(value, low, high, reason))
+    return Check(name=f"drift of the {measure.name}", estimate=estimate, most=most)
 
 
 def _drift(pair: Pair, measure: Measure) -> tuple[float | None, float | None, float | None]:

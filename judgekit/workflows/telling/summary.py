@@ -138,6 +138,8 @@ def next_step(analysis: Analysis) -> str:
         return "name a judge with --judge to get a decision on it"
     if broken := [name for name in decided if decided[name].broken]:
         return f"mend the failed judgements of {listing(broken)} and run this again"
+    if analysis.study.gold.doubt:
+        return "say how the labelled items were chosen, and run this again"
     if analysis.study.gold.flagged_by:
         return "have some unflagged items checked too (judgekit round new), to learn the recall"
     outcomes = {decision.agreement.outcome for decision in decided.values()}
