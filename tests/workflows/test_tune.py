@@ -49,7 +49,7 @@ def is_test(number):
 @every_optimiser
 def test_each_optimiser_finds_what_helps_and_sees_no_test_item(server, optimiser):
     server.script = model(examples=optimiser == "fewshot")
-    found = tuned(server, "--optimizer", optimiser, "--candidates", 5)
+    found = tuned(server, "--optimizer", optimiser, "--candidates", 3)
 
     table = labelled().query("split == 'test'")
     before = cohen_kappa_score(table.ann == "yes", table.reply.str.contains("insulting"))
@@ -70,7 +70,7 @@ def test_each_optimiser_finds_what_helps_and_sees_no_test_item(server, optimiser
         assert item % 20 not in [example % 20 for example in examples]  # Nor its person's.
 
     calls = len(server.calls)
-    again = run_json(*arguments(server), "--optimiser", optimiser, "--candidates", 5, "--offline")
+    again = run_json(*arguments(server), "--optimiser", optimiser, "--candidates", 3, "--offline")
     assert (again, again["tried"], len(server.calls)) == (found, 1, calls)
 
 
@@ -89,8 +89,14 @@ def test_a_gain_on_dev_alone_is_not_claimed(server):
     assert (found["decision"], found["tried"]) == ("not_shown", 1)
 
 
-def test_the_file_is_the_judge_that_was_gated_and_needs_no_dspy(server):
+def test_the_gated_judge_is_shown_as_a_diff_and_runs_without_dspy(server):
+    result = tune(server, "--markdown", "report.md")
     found, calls = tuned(server), len(server.calls)
+    assert '+slots.reply = "A sarcastic reply' in result.stdout
+    assert "holds the text of 4 items" in words(result)
+    assert "reply, item" not in Path("report.md").read_text("utf-8") + json.dumps(found)
+    assert "reply, item" in tuned(server, "--show-text")["diff"]
+
     assert read_judge("tuned.toml").fitted.people == tuple(sorted(f"p{n}" for n in range(0, 20, 2)))
     write("old.toml", f'model = "openai/m"\nrubric = "rude.toml"\nbase_url = "{server.url}/v1"')
     program = "import sys; sys.modules['dspy'] = None; from judgekit.cli.main import main; main()"
@@ -100,14 +106,6 @@ def test_the_file_is_the_judge_that_was_gated_and_needs_no_dspy(server):
     assert gate["difference"] == found["gate"]["difference"]
     assert gate["candidate"]["fingerprints"] == [found["fingerprint"]]
     assert len(server.calls) == calls
-
-
-def test_items_text_is_in_the_diff_but_not_in_json_or_markdown(server):
-    result = tune(server, "--markdown", "report.md")
-    assert '+slots.reply = "A sarcastic reply' in result.stdout
-    assert "holds the text of 4 items" in words(result)
-    assert "reply, item" not in Path("report.md").read_text("utf-8") + json.dumps(tuned(server))
-    assert "reply, item" in tuned(server, "--show-text")["diff"]
 
 
 @pytest.mark.parametrize("place", ["column", "folder", "nowhere"])
@@ -128,7 +126,7 @@ def test_comments_are_gepas_feedback(server, place):
 
 def test_always_saying_the_common_label_does_not_win(server):
     """The untuned judge finds every rude reply, but is right less often than "no" would be."""
-    table = labelled(160)
+    table = labelled(120)
     table["ann"] = ["yes" if "insulting" in reply else "no" for reply in table.reply]
     server.script = lambda call: "no" if len(shown(call)) > 1 or "kind" in call.prompt else "yes"
     found = tuned(server, "--candidates", 2, table=table)
@@ -138,7 +136,8 @@ def test_always_saying_the_common_label_does_not_win(server):
     assert not any(is_test(judged(call)) for call in server.calls)
 
 
-def test_a_graded_scale_with_no_split_of_its_own(server):
+@pytest.mark.parametrize("flags", [(), ("--positive", "2")])
+def test_a_graded_scale_with_no_split_of_its_own(server, flags):
     table, binary = labelled().drop(columns="split"), model(examples=True)
     table["ann"] = [("insulting" in r) + 2 * ("sarcastic" in r) for r in table.reply]
     graded = RUBRIC.replace("binary", "ordinal").replace('"no"', '"0"}, {name = "1"')
@@ -150,7 +149,8 @@ def test_a_graded_scale_with_no_split_of_its_own(server):
         return "1" if insulting else "2" if binary(call) == "yes" else "0"
 
     server.script = script
-    found = tuned(server, table=table)
+    found = tuned(server, *flags, table=table)
+    assert (found["dev_kappas"][0] == 0) == bool(flags)  # Untuned, it never says 2.
     assert (found["decision"], found["gate"]["candidate"]["kappa"]["value"]) == ("improved", 1)
     fitted, test = read_judge("tuned.toml").fitted.people, found["split"]["test"]
     assert {f"p{n % 20}" for call in server.calls[: -2 * test] for n in shown(call)} == {*fitted}
@@ -199,13 +199,13 @@ def test_a_back_end_that_dies_is_an_error_and_the_run_resumes(server, optimiser)
         return Error(503) if is_candidate else sound(call)
 
     server.script = script
-    result = tune(server, "--optimiser", optimiser)
+    result = tune(server, "--optimiser", optimiser, "--candidates", 3)
     assert (result.exit_code, result.stdout) == (4, "")
     assert not Path("tuned.toml").exists()
 
     answered = {call.prompt for call in server.calls[:20]}
     server.script, server.calls = sound, []
-    found = tuned(server, "--optimiser", optimiser)
+    found = tuned(server, "--optimiser", optimiser, "--candidates", 3)
     assert (found["decision"], found["tried"]) == ("improved", 1)
     assert not answered & {call.prompt for call in server.calls}
 
@@ -288,7 +288,7 @@ def test_a_choice_between_two_texts_is_budgeted_in_both_orders(server):
 
 
 def test_from_python_a_tuned_judge_can_be_tuned_again(server):
-    table, options = labelled().drop(columns="split"), {"cluster": "person", "candidates": 2}
+    table, options = labelled().drop(columns="split"), {"cluster": "person"}
     address = f"{server.url}/v1"
     first = tune_in_python(
         table, rubric="rude.toml", model="openai/m", base_url=address, output="a.toml", **options

@@ -62,7 +62,7 @@ class Bench:
         return replace(self.judge, rubric=rubric)
 
     def label(self, at: int) -> str:
-        return self.judge.rubric.scale.levels[self.parts.truth[at]]
+        return self.judge.rubric.scale.levels[int(self.parts.truth[at])]
 
     def run(self, judge: Judge, items: Sequence[int]) -> dict[int, Verdict]:
         self._pause()

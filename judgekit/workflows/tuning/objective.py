@@ -10,8 +10,8 @@ from judgekit.data.arrays import Floats, Ints
 def distances(places: Floats, *, graded: bool) -> Floats:
     """Between each two levels, from 0 to 1, as the headline kappa has them."""
     gaps = places[:, None] - places[None, :]
-    found: Floats = gaps**2 if graded else (gaps != 0).astype(float)
-    return found / found.max()
+    found: Floats = (gaps / gaps.max()) ** 2 if graded else (gaps != 0).astype(float)
+    return found
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -38,7 +38,7 @@ _MOST_LINES, _LONGEST_LINE = 40, 300
 class Tuned(Result):
     """Its public side also has `decision`, `judge` and `gate`."""
 
-    is_preview = has_detail = True
+    is_preview = True
 
     judge: Judge
     gate: Gate
@@ -77,6 +77,10 @@ class Tuned(Result):
         if self.gate.broken:
             return "broken"
         return "improved" if self._check and self._check.outcome == "pass" else "not_shown"
+
+    @property
+    def has_detail(self) -> bool:  # type: ignore[override]
+        return self.gate.has_detail
 
     @property
     def broken(self) -> bool:

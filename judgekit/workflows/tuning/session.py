@@ -56,7 +56,7 @@ class Session:
             raise InputError(str(ONLY_FLAGS.reason), "Have some unflagged items labelled too")
         if by := asked.settings.reading.by:
             groups_by(loaded.gold, by, "--by")
-        parts = divide(loaded, judge, Study(loaded.counted(), asked.settings.precision))
+        parts = divide(loaded, judge, Study(loaded.gold, asked.settings.precision))
         self._asked = Asked.of({**options, "split": "test" if parts.given else "all"})
         limits = asked.running.limits
         # Another seed draws another test split, but from items that have been tried on.
