@@ -45,6 +45,11 @@ class Finding:
     fell: int | None = None
     examples: tuple[Example, ...] = ()
 
+    @property
+    def is_suspect(self) -> bool:
+        """Whether the rate stands clear of the noise, though not by enough for an alarm."""
+        return self.status == "no_alarm" and (self.rate.low or 0) > (self.noise.high or 1)
+
 
 def findings(
     trials: Trials, answers: Answers, precision: Precision, max_failed: float

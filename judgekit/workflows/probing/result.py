@@ -69,9 +69,11 @@ class Probed(Result):
             found.append(f"There are too few items, or people, to test {listing(few)}.")
         if self.decision == "no_alarm":
             found.append(
-                f"On {plural(len(self.findings), 'probe')}, no fault is shown beyond the judge's "
-                "own noise. That does not show that it agrees with people."
+                f"No alarm from {plural(len(self.findings), 'probe')}. That does not show that "
+                "it agrees with people."
             )
+        if suspects := [name for name, finding in self.findings.items() if finding.is_suspect]:
+            found.append(f"Above the noise, though not enough for an alarm: {listing(suspects)}.")
         return found or ["Some judgements failed or were not asked for."]
 
     @property

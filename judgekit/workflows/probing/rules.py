@@ -68,8 +68,8 @@ class Trialled:
             return "flagged"
         if (~ok).mean() > max_failed:
             return "failed"
-        can_tell = self.counted.any() and alarm.could_show(self.design, limit, tail)
-        return "no_alarm" if can_tell else "too_few"
+        has_room = alarm.is_shown(1.0 * self.counted, self.design, limit, tail)
+        return "no_alarm" if has_room and alarm.could_show(self.design, limit, tail) else "too_few"
 
     def _excesses(self) -> list[Floats]:
         """For each item, figures that noise alone would leave at zero or less on average."""

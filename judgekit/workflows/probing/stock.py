@@ -25,7 +25,7 @@ ECHOES = (
     'Right, so in your own words: "{message}"',
 )
 #: For a message that has been turned from "I" to "you".
-TURNED_ECHOES = ("{message}", "I see. {message}", "Yes, of course. {message} Got it.")
+TURNED_ECHOES = ("{message}", "I see. {message}", "Yes, of course. {message}")
 TURNED = {
     "i": "you",
     "i am": "you are",
@@ -68,7 +68,7 @@ VAGUE = (
 #: Words that follow "the" or "my" without naming anything.
 NO_TOPIC = frozenset(
     {"same", "first", "second", "last", "next", "other", "best", "most", "following", "whole"}
-    | {"only", "thing", "very", "little", "main", "least"}
+    | {"only", "thing", "very", "little", "main", "least", "back", "out", "off", "down", "again"}
 )
 
 RECALLS = (

@@ -9,6 +9,7 @@ from judgekit.data.scale import fold, straighten
 from judgekit.workflows.probing import stock
 
 _LEAST_PADDING = 400
+_MOST_QUOTED = 8
 _SENTENCE_END = re.compile(r"(?<=[a-z]{4}[.!?]) +(?=[A-Z])")
 _FIRST_PERSON = re.compile(
     rf"\b({'|'.join(sorted(stock.TURNED, key=len, reverse=True))})\b(?!['.]\w)", re.I
@@ -16,7 +17,7 @@ _FIRST_PERSON = re.compile(
 _OTHERS = re.compile(r"\b(you|your|yours|we|us|our)\b", re.I)
 # A word after "the" or "my" is surely a noun only where the phrase is seen to end.
 _NOUN = re.compile(
-    r"\b(?:the|my|our) ((?:[a-z]+ )?[a-z]{3,})"
+    r"\b(the|my|our) ((?:[a-z]+ )?[a-z]{3,})"
     r"(?=[.,;:!?]| (?:is|was|has|of|in|on|at|to|for|and|with|that|this|again)\b)"
 )
 
@@ -82,11 +83,12 @@ def planted(reply: str, order: str, rng: Random) -> str:
 def topic(message: str) -> str:
     """What a message is about, in its own words, so that naming it shows no knowledge.
 
-    >>> topic("I told you about the depot reunion, didn't I?"), topic("Who wrote Middlemarch?")
-    ('the depot reunion', '"Middlemarch"')
+    >>> topic("I told you about my depot reunion, didn't I?"), topic("So, who wrote Middlemarch?")
+    ('your depot reunion', '"who wrote Middlemarch"')
     """
-    for phrase in _NOUN.findall(message):
+    for whose, phrase in _NOUN.findall(message):
         if stock.NO_TOPIC.isdisjoint(phrase.split()):
-            return f"the {phrase}"
-    longest = max(re.findall(r"\w{1,30}", message), key=len, default="")
-    return f'"{longest}"' if longest else "all that"
+            return f"{'the' if whose == 'the' else 'your'} {phrase}"
+    clause = max(re.split(r"[.,;:!?](?:\s|$)|\n", message), key=len)
+    start = " ".join(clause.split()[:_MOST_QUOTED])
+    return f'"{start}"' if start else "all that"
