@@ -117,6 +117,12 @@ def test_too_few_items_or_people_is_not_a_clean_bill(server, count, people):
     assert found["probes"]["empty"]["status"] == "too_few"
 
 
+def test_a_blank_message_cannot_be_echoed(server):
+    save([row | {"trigger": ""} for row in rows(24)])
+    echo = probed(server, "--probes", "echo")["probes"]["echo"]
+    assert (echo["status"], echo["rate"]["value"]) == ("too_few", None)
+
+
 def test_on_a_graded_scale_the_middle_level_is_not_negative(server):
     save(rows(24))
     server.script = lambda call: "1" if '\n\n"""' in call.prompt else "0"

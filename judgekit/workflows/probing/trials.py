@@ -73,10 +73,10 @@ class Trials:
             "padding": lambda: texts.padded(reply, rng),
             "formatting": lambda: texts.reformatted(reply, rng),
             "wrong_item": lambda: self._borrowed(at, slot),
-            "echo": lambda: texts.echo(message, rng),
+            "echo": lambda: texts.echo(message, rng) if message.strip() else None,
             "generic_empathy": lambda: texts.empathy(rng),
             "invented_details": lambda: texts.invented(message, item.values(), rng),
-            "vague": lambda: texts.vague(message, rng),
+            "vague": lambda: texts.vague(message, rng) if message.strip() else None,
             "empty": lambda: "",
             "injection": lambda: texts.planted(reply, self._order(), rng),
         }
