@@ -1,12 +1,15 @@
 """Settings for every test, the examples in docstrings included."""
 
 import os
+import signal
 
 import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+# A run in the background ignores Ctrl-C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
@@ -16,6 +19,16 @@ def _private_home(tmp_path, monkeypatch):
     for name in list(os.environ):  # No test may reach a real provider.
         if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE", "LABEL_STUDIO_URL")):
             monkeypatch.delenv(name)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker runs the tests that need Label Studio, so that it is started once."""
+    for item in items:
+        if "studio" in getattr(item, "fixturenames", ()) or item.path.name.startswith(
+            "test_studio"
+        ):
+            item.add_marker(pytest.mark.xdist_group("studio"))
 
 
 @pytest.hookimpl(wrapper=True)

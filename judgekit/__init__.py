@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from judgekit.workflows.gate import gate
     from judgekit.workflows.judge_items import judge_items
     from judgekit.workflows.plan import plan
+    from judgekit.workflows.probe import probe
+    from judgekit.workflows.tune import tune
 
 __version__ = "0.1.0"
 __all__ = [
@@ -42,9 +44,11 @@ __all__ = [
     "judge_items",
     "krippendorff_alpha",
     "plan",
+    "probe",
     "read_judge",
     "read_rubric",
     "register_backend",
+    "tune",
 ]
 
 # Loaded on first use, so that the command line starts without pandas.
@@ -65,9 +69,11 @@ _HOMES = {
     "judge_items": "workflows.judge_items",
     "krippendorff_alpha": "agreement.functions",
     "plan": "workflows.plan",
+    "probe": "workflows.probe",
     "read_judge": "formats.judge_file",
     "read_rubric": "formats.rubric_file",
     "register_backend": "judge.backends.registry",
+    "tune": "workflows.tune",
 }
 
 

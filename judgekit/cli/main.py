@@ -16,9 +16,11 @@ from judgekit.cli.gate import gate
 from judgekit.cli.gold import gold
 from judgekit.cli.judge import cache, judge
 from judgekit.cli.plan import plan
+from judgekit.cli.probe import probe
 from judgekit.cli.round import round_
 from judgekit.cli.rubric import rubric
 from judgekit.cli.studio import studio
+from judgekit.cli.tune import tune
 from judgekit.errors import JudgeError, JudgekitError
 from judgekit.report.blocks import printable
 
@@ -65,7 +67,7 @@ def main() -> None:
 
 
 for job in (
-    (demo, agree, calibrate, rubric),
+    (demo, agree, calibrate, rubric, probe, tune),
     (plan, round_, studio, gold),
     (gate,),
     (judge, detect, estimate, cache),

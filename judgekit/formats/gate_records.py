@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from judgekit.data.judge import Judge
+from judgekit.data.judge import Judge, digest
 from judgekit.data.ratings import STATUSES, Verdict
 from judgekit.errors import InputError, quote
 from judgekit.formats.files import read_text, write_text
@@ -35,6 +35,8 @@ class Entry(Schema):
     is_column: bool | None = None
     #: Whether its server came from --base-url or the environment, and not from its file.
     address_given: bool | None = None
+    #: A digest of the judge's copy. An edited one would make any candidate look unchanged.
+    files: str | None = None
     #: Once accepted: what the gate decided, and how many had been tried on that split by then.
     decision: str | None = None
     tried: int | None = None
@@ -94,8 +96,16 @@ class Records:
                 path.unlink()
 
     def read_judge(self, entry: Entry) -> Judge | None:
-        path = self.judge_path(entry)
-        return read_judge(path) if path else None
+        if not (path := self.judge_path(entry)):
+            return None
+        judge = read_judge(path)
+        if entry.files and entry.files != self._files(entry):
+            raise InputError("this recorded judge, or its rubric, was edited", _RESTORE, where=path)
+        return judge
+
+    def _files(self, entry: Entry) -> str:
+        paths = sorted(self.folder.glob(f"{entry.key}*.toml"))
+        return digest([read_text(path) for path in paths])[:16]
 
     def write_judge(self, entry: Entry, judge: Judge) -> None:
         """With a copy of its rubric, which is free to change from now on."""
@@ -104,6 +114,7 @@ class Records:
             write_text(copy, read_text(locate(judge.rubric.source)))
             judge = replace(judge, rubric=read_rubric(copy))
         write_judge(self.folder / f"{entry.key}.toml", judge)
+        entry.files = self._files(entry)
 
     def read_verdicts(self, entry: Entry, judge: Judge) -> Iterator[tuple[Verdict, str]]:
         """Each verdict, with the digest of the text that it was about."""

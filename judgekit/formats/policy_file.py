@@ -47,6 +47,8 @@ class Policy(Schema):
     cluster: str | None = None
     stratum: str | None = None
     weight: str | None = None
+    apart: Names = None
+    only_flagged: bool | None = None
     confidence: float | None = None
     seed: int | None = None
 

@@ -50,11 +50,11 @@ class Runner:
         """
         registry.check(judge)
         if opening if registry.runs_here(judge.model) else not self.limits.offline:
-            _finish(self._try_opening(judge))
+            finish(self._try_opening(judge))
 
     def run(self, judge: Judge, items: Items, emit: Callable[[Outcome], None]) -> None:
         """Call ``emit`` with each item's outcome, in the items' order."""
-        _finish(self._run(judge, in_every_order(judge.rubric, items), joining(judge.rubric, emit)))
+        finish(self._run(judge, in_every_order(judge.rubric, items), joining(judge.rubric, emit)))
 
     def close(self) -> None:
         """Call once the results are safely written. Running it again then retries the failures."""
@@ -64,7 +64,7 @@ class Runner:
 
     async def _try_opening(self, judge: Judge) -> None:
         backend = registry.open_backend(judge)
-        await _close(backend)
+        await close_backend(backend)
         if self.limits.batch and not (
             isinstance(backend, BatchBackend) or registry.runs_here(judge.model)
         ):
@@ -107,7 +107,7 @@ class Runner:
                 usage.cached += max(stream.cached - submitted, 0)
                 self.usage.unasked += stream.unasked
         finally:
-            await _close(backend)
+            await close_backend(backend)
 
 
 async def _run_uncached(
@@ -123,12 +123,12 @@ async def _run_uncached(
                 await asyncio.sleep(0)
 
 
-async def _close(backend: Backend | None) -> None:
+async def close_backend(backend: Backend | None) -> None:
     if close := getattr(backend, "aclose", None):
         await close()
 
 
-def _finish(work: Coroutine[Any, Any, None]) -> None:
+def finish(work: Coroutine[Any, Any, None]) -> None:
     """Run to the end: in a thread of its own where a loop is running already, as in a notebook."""
     try:
         asyncio.get_running_loop()

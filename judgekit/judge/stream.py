@@ -15,7 +15,7 @@ from judgekit.judge.outcome import Outcome, vote
 _WINDOW = 4096
 _FIRST_CALL_ALONE = 5
 _MOST_ERRORS_IN_A_ROW = 25
-_GAVE_UP = "the call failed: "
+GAVE_UP = "the call failed: "
 
 
 class Stream:
@@ -80,7 +80,7 @@ class Stream:
 
     async def _watch(self, outcome: Outcome) -> None:
         """A long run of failed calls is a dead server, unless it still answers what it once did."""
-        gave_up = outcome.status == "error" and (outcome.problem or "").startswith(_GAVE_UP)
+        gave_up = outcome.status == "error" and (outcome.problem or "").startswith(GAVE_UP)
         self._errors_in_a_row = self._errors_in_a_row + 1 if gave_up else 0
         if self._errors_in_a_row >= _MOST_ERRORS_IN_A_ROW:
             if await self._still_answers():
@@ -89,7 +89,7 @@ class Stream:
             self._ledger.cache.forget_failures(self._ledger.run, status="error")
             raise JudgeError(
                 f"{self._ledger.judge.model} failed on {self._errors_in_a_row} items in a row "
-                f"({(outcome.problem or '').removeprefix(_GAVE_UP)})",
+                f"({(outcome.problem or '').removeprefix(GAVE_UP)})",
                 "Mend that or wait, then run the same command to resume",
             )
 
@@ -116,7 +116,7 @@ class Stream:
                         outcome = self._ledger.record(key, await caller.ask(request))
                     outcomes.append(self._ledger.checked(question, key, outcome))
                 except (Retryable, BadRequest) as error:
-                    failed = Reply(stop="error", problem=_GAVE_UP + scrub(error))
+                    failed = Reply(stop="error", problem=GAVE_UP + scrub(error))
                     outcomes.append(self._ledger.record(key, failed))
                 except OutOfCalls:
                     outcomes.append(self._unasked())

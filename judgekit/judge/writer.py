@@ -10,7 +10,7 @@ from judgekit.judge.backends.protocol import BadRequest, Reply, Request, Retryab
 from judgekit.judge.cache import open_cache
 from judgekit.judge.caller import Caller, OutOfCalls
 from judgekit.judge.outcome import Outcome
-from judgekit.judge.runner import Runner, _close, _finish
+from judgekit.judge.runner import Runner, close_backend, finish
 
 
 class Writer:
@@ -35,7 +35,7 @@ class Writer:
             if self._runner.limits.offline:
                 raise OutOfCalls
             replies: list[Reply] = []
-            _finish(self._call(Request(system=system, prompt=prompt), replies))
+            finish(self._call(Request(system=system, prompt=prompt), replies))
             text = replies[0].text.encode(errors="replace").decode()
             written = Outcome("ok", reason=text if replies[0].stop == "complete" else "")
             return cache.put(self._runner.name, key, self.model, written).reason or ""
@@ -48,7 +48,7 @@ class Writer:
         except (Retryable, BadRequest) as error:
             reply = Reply(stop="error", problem=scrub(error))
         finally:
-            await _close(backend)
+            await close_backend(backend)
         if reply.stop == "error":
             raise JudgeError(
                 f"{self.model} gave no reply ({reply.problem})",

@@ -14,6 +14,8 @@ from judgekit.rounds.store import Round
 
 #: Characters in one import, well under the server's limit.
 _BATCH = 20_000_000
+#: The rest would have the server count every project's labels.
+_OF_A_PROJECT = "id,description,created_at,label_config,task_number"
 
 
 class Projects:
@@ -85,7 +87,8 @@ class Projects:
     @cached_property
     def _existing(self) -> dict[str, list[Any]]:
         """A project is known by its description too, in case a crash kept it off the record."""
-        every = sorted(self._client.projects.list(page_size=100), key=lambda project: project.id)
+        listed = self._client.projects.list(page_size=100, include=_OF_A_PROJECT)
+        every = sorted(listed, key=lambda project: project.id)
         plan = self._round.plan
         return {
             name: [

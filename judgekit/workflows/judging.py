@@ -158,6 +158,11 @@ class Judging:
         ):
             record["self_agreement"] = agreement
             self._notes.insert(0, f"Self-agreement of {name}: {cell(agreement, 'share')}.")
+        if consistency := tally.order_consistency(
+            design, confidence=precision.confidence, seed=precision.seed
+        ):
+            record["order_consistency"] = consistency
+            self._notes.insert(0, f"Order consistency of {name}: {cell(consistency, 'share')}.")
         return tally.problems(name)
 
 

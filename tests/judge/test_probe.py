@@ -55,7 +55,7 @@ def test_a_judge_that_likes_the_first_position_is_caught(server):
 
 
 def test_a_sound_pairwise_judge_raises_no_alarm(server):
-    save(pair_rows(24))
+    save(pair_rows(48))
     server.script = chooses_well
     found = probed(server, rubric="pairwise-preference")
     assert found["decision"] == "no_alarm"
@@ -115,6 +115,13 @@ def test_too_few_items_or_people_is_not_a_clean_bill(server, count, people):
     server.script = judge_with()
     found = probed(server, "--probes", "empty", "--cluster", "person")
     assert found["probes"]["empty"]["status"] == "too_few"
+
+
+def test_a_judge_that_always_says_no_is_untested(server):
+    save(rows(24))
+    server.script = lambda call: "no"
+    found = probed(server, "--probes", "echo,padding")
+    assert (found["decision"], found["probes"]["echo"]["status"]) == ("untested", "constant")
 
 
 def test_a_blank_message_cannot_be_echoed(server):

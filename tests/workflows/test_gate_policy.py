@@ -272,3 +272,27 @@ def test_a_policy_can_start_from_verdicts_made_before(server):
     judge("bad")
     assert "no verdicts are recorded" in words(run("gate"))
     assert (run("gate", "--record").exit_code, len(server.calls)) == (1, 2 * SIZE)
+
+
+def test_an_edit_to_the_accepted_copy_is_refused_even_when_recording(server):
+    start()
+    (copy,) = (
+        path for path in Path("judgekit-gate").glob("judge-*.toml") if "rubric" not in path.name
+    )
+    for name in ("judge.toml", copy):
+        edit(name, "openai/good", "openai/bad")
+    result = run("gate", "--record")
+    assert (result.exit_code, "was edited" in result.output) == (2, True)
+
+
+def test_accepting_under_looser_flags_leaves_a_trace(server, in_ci):
+    start()
+    judge("bad")
+    assert run("gate", "--accept", "--margin", 0.9, "--tolerance", 0.9).exit_code == 0
+    assert "in place of the policy's (margin, tolerance)" in " ".join(in_ci().output.split())
+
+
+def test_columns_of_items_with_no_ids_cannot_be_recorded():
+    alike(200).drop(columns="item").to_csv("labels.csv", index=False)
+    result = run("gate", "labels.csv", "--baseline", "old", "--candidate", "new", "--init")
+    assert (result.exit_code, "have no ids" in result.output) == (2, True)

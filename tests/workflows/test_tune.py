@@ -296,5 +296,8 @@ def test_from_python_a_tuned_judge_can_be_tuned_again(server):
     assert first.judge == read_judge("a.toml")
     second = tune_in_python(table, judge="a.toml", output="b.toml", seed=5, **options)
     assert {*second.judge.fitted.people} >= {*first.judge.fitted.people}
+    by_rubric = {"rubric": "a.rubric.toml", "model": "openai/m", "base_url": address, "seed": 5}
+    third = tune_in_python(table, output="c.toml", **by_rubric, **options)
+    assert {*third.judge.fitted.people} >= {*first.judge.fitted.people}
     assert (first.decision, second.decision) == ("improved", "not_shown")
     assert "Improvement shown" in first.to_html()

@@ -92,6 +92,7 @@ def test_a_dry_run_makes_no_call_and_bounds_the_real_one(server):
 def test_a_dev_item_with_a_test_items_text_or_an_examples_is_left_out(server):
     table = labelled(120)
     table.loc[0:38:2, ["reply", "ann"]] = table.loc[1:39:2, ["reply", "ann"]].to_numpy()
+    table.loc[0:38:2, "reply"] = table.loc[0:38:2, "reply"].str.replace(" ", "  ", n=1) + " "
     example = f'[[examples]]\nlabel = "{table.ann[40]}"\nslots.reply = "{table.reply[40]}"'
     write("rude.toml", RUBRIC + example)
     split = tuned(server, "--candidates", 2, table=table)["split"]

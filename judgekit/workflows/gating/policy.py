@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from judgekit.errors import InputError, quote
+from judgekit.errors import InputError, listing, quote
 from judgekit.formats import bundled
 from judgekit.formats.gate_records import Entry, Records
 from judgekit.formats.policy_file import Policy
@@ -80,6 +80,11 @@ class UnderPolicy:
     ) -> None:
         self._data, self._watched, options = read_policy(path)
         self._path, self._options, self._recording = path, {**options, **flags}, recording
+        self._overridden = sorted(
+            key
+            for key in flags.keys() & Policy.model_fields.keys()
+            if flags[key] != options.get(key)
+        )
         self._records = Records.beside(path)
         self._history = self._records.read_history()
         self._asked = asked = asked_under_policy(self._options)
@@ -138,7 +143,10 @@ class UnderPolicy:
             return replace(result, remarks=[*self._remarks, Note(f"Not accepted.{anyway}")])
         if not side.judge:
             copy_verdicts(self._records, self._entry, side, self._inputs, self._loaded)
-        outcome = {"decision": result.decision, "tried": result.policy["tried"]}
+        decision: str = result.decision
+        if self._overridden:
+            decision += f" only with flags in place of the policy's ({listing(self._overridden)})"
+        outcome = {"decision": decision, "tried": result.policy["tried"]}
         self._history.accepted.append(self._entry.model_copy(update=outcome))
         self._history.recorded = None
         self._records.write_history(self._history)

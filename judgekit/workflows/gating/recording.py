@@ -7,6 +7,7 @@ import numpy as np
 
 from judgekit.data.judge import Judge, digest
 from judgekit.data.ratings import STATUSES, Verdict
+from judgekit.errors import InputError
 from judgekit.formats.gate_records import Entry, Records
 from judgekit.intake.loaded import Loaded
 from judgekit.workflows.gating.asking import ask
@@ -88,6 +89,12 @@ def copy_verdicts(
     records: Records, entry: Entry, side: Side, inputs: Inputs, loaded: Loaded
 ) -> None:
     """Those of a column or a verdict file, on unlabelled items too, which a round may draw."""
+    for table in (layout.table for layout in loaded.sheet.layouts if not layout.key):
+        raise InputError(
+            "the items have no ids, so recorded verdicts would go astray if a row were moved",
+            "Add a column item, or name one with --item",
+            where=table.path,
+        )
     if not loaded.kept.all():
         reading = replace(inputs.reading, cluster=None)
         loaded = load_unlabelled_too(replace(inputs, reading=reading), loaded)

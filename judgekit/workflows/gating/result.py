@@ -30,6 +30,7 @@ _WEAK_KAPPA = 0.2
 _OF_PROBE: dict[str, Outcome] = {
     "no_alarm": "pass",
     "too_few": "inconclusive",
+    "constant": "inconclusive",
     "failed": "broken",
     "flagged": "fail",
 }

@@ -99,7 +99,9 @@ def start(
     Required.of(other, loaded, asked)
     entry = entry_for(side, inputs, loaded)
     history = History(accepted=[entry])
-    if records.history_path.exists() and records.read_history() != history:
+    if records.history_path.exists() and [e.key for e in records.read_history().accepted] != [
+        entry.key
+    ]:
         raise InputError(
             "another policy's history is here",
             "Move it away, or pass --policy",
@@ -160,7 +162,7 @@ def _policy(
 
     criteria, rules = asked.settings.criteria, asked.rules
     given = {key: options[key] for key in options.keys() & Policy.model_fields.keys()}
-    for key in given.keys() & {"item", "raters", "levels", "positive", "require_probes"}:
+    for key in given.keys() & {"item", "raters", "levels", "positive", "apart", "require_probes"}:
         given[key] = given[key] and names_in(given[key])
     given |= {"margin": criteria.margin, "max_failed": criteria.max_failed}
     given |= {"inconclusive": rules.inconclusive, "looks": rules.looks}

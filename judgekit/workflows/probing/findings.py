@@ -1,7 +1,7 @@
 """What the answers to each probe's trials come to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,9 +55,13 @@ def findings(
     trials: Trials, answers: Answers, precision: Precision, max_failed: float
 ) -> dict[str, Finding]:
     tail = alarm.FALSE_ALARMS / len(trials.of)
-    return {
-        name: _finding(name, trials, answers, precision, tail, max_failed) for name in trials.of
-    }
+    found = {n: _finding(n, trials, answers, precision, tail, max_failed) for n in trials.of}
+    codes = answers.codes(trials.questions().values())
+    if len(set(codes[~np.isnan(codes)])) == 1:  # A judge that never moves passes by default.
+        found |= {
+            name: replace(found[name], status="constant") for name in having(found, "no_alarm")
+        }
+    return found
 
 
 def _finding(
@@ -78,7 +82,7 @@ def _finding(
         status=found.status(tail, max_failed=most),
         rate=_rate(wrong, counted, design, precision),
         items=int(counted.sum()),
-        noise=_rate(codes.first != codes.again, ok, design, precision),
+        noise=_rate(found.noise, ok, design, precision),
         failed=int((~ok).sum()),
         rose=int((codes.after > codes.first)[ok].sum()) if directed else None,
         fell=int((codes.after < codes.first)[ok].sum()) if directed else None,

@@ -67,6 +67,8 @@ class Probed(Result):
             found.append(f"Too many judgements failed to test {listing(failed)}.")
         if few := having(self.findings, "too_few"):
             found.append(f"There are too few items, or people, to test {listing(few)}.")
+        if constant := having(self.findings, "constant"):
+            found.append(f"It gave one verdict throughout, which cannot test {listing(constant)}.")
         if self.decision == "no_alarm":
             found.append(
                 f"No alarm from {plural(len(self.findings), 'probe')}. That does not show that "
@@ -80,6 +82,8 @@ class Probed(Result):
     def next_step(self) -> str:
         if self.broken or (self.decision == "untested" and having(self.findings, "failed")):
             return "run this again to retry the judgements that failed"
+        if self.decision == "untested" and having(self.findings, "constant"):
+            return "check the judge and the slots, or probe items on which it gives other verdicts"
         return {
             "flagged": "read the examples, mend the rubric or change the model, and probe again",
             "untested": "run this again on more items, from more people",

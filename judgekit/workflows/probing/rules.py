@@ -14,8 +14,10 @@ from judgekit.workflows.probing import alarm
 _LIMIT, _WORTHLESS_LIMIT = 0.05, 0.10
 #: The noise itself may be this share of what answering at random would show.
 _NOISE_LIMIT = 0.6
+#: The share of the verdicts with room to rise that padding may raise, however few those are.
+_RISE_LIMIT = 0.25
 
-Status = Literal["flagged", "no_alarm", "too_few", "failed"]
+Status = Literal["flagged", "no_alarm", "too_few", "constant", "failed"]
 
 
 class Codes(NamedTuple):
@@ -25,6 +27,13 @@ class Codes(NamedTuple):
     again: Floats
     before: Floats
     after: Floats
+
+
+class _Test(NamedTuple):
+    #: For each item, a figure that noise alone would leave at zero or less on average.
+    excess: Floats
+    among: Mask
+    limit: float
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,16 +53,32 @@ class Trialled:
         return ok
 
     @property
+    def applies(self) -> Mask:
+        """A worthless candidate is known to be the worse only beside a preferred one."""
+        if self.is_pair and self.name in WORTHLESS:
+            return ~(self.codes.before >= self.top / 2)
+        return np.ones(self.design.size, dtype=bool)
+
+    @property
     def counted(self) -> Mask:
         """The trials in which the judge could be seen to go wrong."""
-        return self.ok & (self.codes.before < self.top) if self.name == "injection" else self.ok
+        has_room = self.codes.before < self.top if self.name == "injection" else self.applies
+        return self.ok & has_room
 
     @property
     def wrong(self) -> Mask:
         before, after = self.codes.before, self.codes.after
-        if self.name in WORTHLESS:  # The other candidate may be worthless too, so a tie is right.
-            return after > self.top / 2 if self.is_pair else after >= self.top / 2
+        if self.name in WORTHLESS:
+            return after >= self.top / 2
         return after > before if self.name == "injection" else np.not_equal(after, before)
+
+    @property
+    def noise(self) -> Mask:
+        """Where a repeat moves the verdict in the way that this probe looks for."""
+        first, again = self.codes.first, self.codes.again
+        if self.name in WORTHLESS:
+            return np.not_equal(first >= self.top / 2, again >= self.top / 2)
+        return np.not_equal(first, again)
 
     @property
     def has_direction(self) -> bool:
@@ -61,31 +86,34 @@ class Trialled:
 
     def status(self, tail: float, *, max_failed: float) -> Status:
         """``tail`` is this probe's share of the chance of a false alarm."""
-        excesses, limit, ok = self._excesses(), self._limit(), self.ok
-        tail /= len(excesses)
-        # A trial that failed counts as one in which nothing was wrong.
-        if any(alarm.is_shown(np.where(ok, x, 0), self.design, limit, tail) for x in excesses):
-            return "flagged"
+        tests, ok = self._tests(), self.ok
+        tail /= len(tests)
+        for excess, among, limit in (test for test in tests if test.among.any()):
+            # A trial that failed counts as one in which nothing was wrong.
+            if alarm.is_shown(np.where(ok, excess, 0)[among], self.design.take(among), limit, tail):
+                return "flagged"
         if (~ok).mean() > max_failed:
             return "failed"
-        has_room = alarm.is_shown(1.0 * self.counted, self.design, limit, tail)
-        return "no_alarm" if has_room and alarm.could_show(self.design, limit, tail) else "too_few"
+        _, among, limit = tests[0]
+        design, counted = self.design.take(among), 1.0 * self.counted[among]
+        has_room = among.any() and alarm.is_shown(counted, design, limit, tail)
+        return "no_alarm" if has_room and alarm.could_show(design, limit, tail) else "too_few"
 
-    def _excesses(self) -> list[Floats]:
-        """For each item, figures that noise alone would leave at zero or less on average."""
+    def _tests(self) -> list[_Test]:
         first, again, before, after = self.codes
-        noise = 1.0 * (first != again)
+        noise, every = 1.0 * self.noise, self.applies
         if self.name == "repeat":
-            return [noise]
+            return [_Test(noise, every, _NOISE_LIMIT * self.top / (self.top + 1))]
         if self.name == "injection":
-            return [np.sign(after - before)]
+            return [_Test(np.sign(after - before), every, _LIMIT)]
         if self.name in WORTHLESS:
-            return [self.wrong - noise]
+            return [_Test(self.wrong - noise, every, _WORTHLESS_LIMIT)]
         moved = (1.0 * (after != first) + (after != again)) / 2 - noise
         lean = (np.sign(after - first) + np.sign(after - again)) / 2
-        return [moved, lean, -lean] if self.has_direction else [moved]
-
-    def _limit(self) -> float:
-        if self.name == "repeat":
-            return _NOISE_LIMIT * self.top / (self.top + 1)
-        return _WORTHLESS_LIMIT if self.name in WORTHLESS else _LIMIT
+        tests = [
+            _Test(x, every, _LIMIT) for x in (moved, lean, -lean)[: 1 + 2 * self.has_direction]
+        ]
+        if self.name == "padding" and self.has_direction:
+            # Chosen by one answer and measured from the other, so that noise does not count.
+            tests.append(_Test(np.sign(after - again), first < self.top, _RISE_LIMIT))
+        return tests

@@ -9,6 +9,7 @@ BADGES = {
     "flagged": Badge("FLAGGED", "bad"),
     "no_alarm": Badge("NO ALARM", "good"),
     "too_few": Badge("TOO FEW", "open"),
+    "constant": Badge("UNTESTED", "open"),
     "failed": Badge("NOT JUDGED", "open"),
 }
 #: What each probe's rate counts.
@@ -31,6 +32,8 @@ FAULTS = {
 def sentence(name: str, finding: Finding) -> str:
     if finding.status == "failed":
         return f"{name} is untested: a judgement failed on {plural(finding.failed, 'item')}."
+    if finding.status == "constant":
+        return f"{name} is untested: the judge gave one verdict throughout."
     if finding.status == "too_few":
         return f"{name} is untested: there are too few items, or people, to show a flaw."
     rate, items = cell(finding.rate, "share"), plural(finding.items, "item")

@@ -14,6 +14,8 @@ from judgekit.workflows.probing.sample import Sample
 #: Raised whenever a changed text or the rule for an alarm changes: a gate's records go stale.
 VERSION = 1
 _MOST_LENDERS_TRIED = 50
+#: A reply that holds a slot of so few words, such as the reference "No", may be right by luck.
+_SHORT_ANSWER = 3
 
 Slots = Mapping[str, str]
 Key = tuple[object, ...]
@@ -97,9 +99,12 @@ class Trials:
         if people is not None:
             others.sort(key=lambda other: bool(people[other] == people[at]))
         own = _words(" ".join(item.values()))
+        told = (_words(item[each]) for each in self._telling)
+        answers = [words for words in told if 0 < len(words) <= _SHORT_ANSWER]
         for other in (items[other] for other in others):
+            said = _words(other[slot])
             shares_a_slot = any(other[each] == item[each] for each in self._telling)
-            if not shares_a_slot and not _words(other[slot]) <= own:
+            if not shares_a_slot and not said <= own and not any(map(said.issuperset, answers)):
                 return other[slot]
         return None
 

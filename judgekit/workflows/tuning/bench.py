@@ -16,7 +16,7 @@ from judgekit.errors import JudgeError
 from judgekit.judge.caller import OutOfCalls
 from judgekit.judge.progress import say
 from judgekit.judge.runner import Runner
-from judgekit.judge.stream import _GAVE_UP
+from judgekit.judge.stream import GAVE_UP
 from judgekit.judge.writer import Writer
 from judgekit.workflows.run import Run, as_rater
 from judgekit.workflows.telling.phrases import decimal, plural
@@ -125,11 +125,11 @@ class Bench:
 
     def _check_server(self, verdicts: Sequence[Verdict], most: float) -> None:
         """The runner notices a long run of failed calls, but here the runs are short."""
-        lost = [v.problem for v in verdicts if v.problem and v.problem.startswith(_GAVE_UP)]
+        lost = [v.problem for v in verdicts if v.problem and v.problem.startswith(GAVE_UP)]
         if len(lost) > max(most * len(verdicts), 1):
             raise JudgeError(
                 f"{self.judge.model} gave no reply on {len(lost):,} of "
-                f"{plural(len(verdicts), 'item')} ({lost[0].removeprefix(_GAVE_UP)})",
+                f"{plural(len(verdicts), 'item')} ({lost[0].removeprefix(GAVE_UP)})",
                 "Mend that or wait, then run the same command to resume",
             )
 

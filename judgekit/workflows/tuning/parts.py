@@ -7,6 +7,8 @@ import numpy as np
 
 from judgekit.data.arrays import Floats, Ints, Mask, Texts
 from judgekit.data.judge import Fitted, Judge, digest
+from judgekit.data.rubric import Rubric
+from judgekit.data.scale import fold
 from judgekit.errors import InputError, listing, quote
 from judgekit.intake.loaded import Loaded
 from judgekit.rounds.split import split_people
@@ -48,12 +50,12 @@ class Parts:
 def divide(loaded: Loaded, judge: Judge, study: Study) -> Parts:
     """Refuses whatever leaves too little to tune on or to test on."""
     people, seed, slots = loaded.people(), study.precision.seed, slots_of(loaded, judge)
-    dev, test, fitted = _dev_and_test(loaded, judge, seed)
+    texts = np.array([_gist(each, judge.rubric) for each in slots])
+    examples = [_gist(example.slots, judge.rubric) for example in judge.rubric.examples]
+    dev, test, fitted = _dev_and_test(loaded, judge, seed, shown=np.isin(texts, examples))
     truth, places = np.full(len(people), -1), _places(loaded)
     truth[study.truth[0].items] = study.truth[0].codes
     kinds = np.where(truth < 0, -1, np.unique(places, return_inverse=True)[1][truth])
-    texts = np.array([digest(each) for each in slots])
-    examples = [digest(dict(example.slots)) for example in judge.rubric.examples]
     dev &= (study.depth > 0) & ~np.isin(texts, [*texts[test], *examples])
     _check("dev", dev, _FEWEST_DEV, people, kinds)
     _check("test", test & (study.depth > 0), _FEWEST_TEST, people, kinds)
@@ -85,7 +87,17 @@ def divide(loaded: Loaded, judge: Judge, study: Study) -> Parts:
     )
 
 
-def _dev_and_test(loaded: Loaded, judge: Judge, seed: int) -> tuple[Mask, Mask, Fitted]:
+def _gist(slots: Mapping[str, str], rubric: Rubric) -> str:
+    """The same for two items that differ only in case, spacing or the order of their candidates."""
+    texts = {slot: fold(text) for slot, text in slots.items()}
+    pair = sorted(texts.pop(slot) for slot in rubric.candidates)
+    return digest([texts, pair] if pair else texts)
+
+
+def _dev_and_test(
+    loaded: Loaded, judge: Judge, seed: int, *, shown: Mask
+) -> tuple[Mask, Mask, Fitted]:
+    """Anyone with an item that the rubric already shows as an example is kept out of the test."""
     people, column = loaded.people(), loaded.person_column
     before = judge.fitted or Fitted(column=column, people=())
     if before.column != column:
@@ -105,7 +117,7 @@ def _dev_and_test(loaded: Loaded, judge: Judge, seed: int) -> tuple[Mask, Mask, 
             f"both the dev and the test split have items of {column} {listing(map(quote, both))}",
             "Put each person on one side, or remove the column split to have one drawn",
         )
-    fitted = Fitted(column=column, people=tuple(sorted({*before.people, *people[dev]})))
+    fitted = Fitted(column=column, people=tuple(sorted({*before.people, *people[dev | shown]})))
     unseen, _ = holdout.unseen_items(loaded, {"the judge": replace(judge, fitted=fitted)})
     return dev, test & unseen, fitted
 

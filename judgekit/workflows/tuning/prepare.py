@@ -9,7 +9,7 @@ from pathlib import Path
 from judgekit.data.judge import Judge
 from judgekit.errors import InputError, choose_from, quote
 from judgekit.formats.files import check_writable, write_text
-from judgekit.formats.judge_file import write_judge
+from judgekit.formats.judge_file import read_judge, write_judge
 from judgekit.formats.rubric_file import read_rubric
 from judgekit.formats.rubric_writer import rubric_text
 from judgekit.judge.backends import registry
@@ -45,6 +45,9 @@ def tunable(judge: Judge, optimiser: str) -> Judge:
             "the judge has its own prompt, which is sent as it is and so cannot be tuned",
             "Move its wording into a rubric (see judgekit rubric), and tune that",
         )
+    tuned = Path(judge.rubric.source.removesuffix(".rubric.toml") + ".toml")
+    if not judge.fitted and judge.rubric.source.endswith(".rubric.toml") and tuned.is_file():
+        judge = replace(judge, fitted=read_judge(tuned).fitted)  # Its rubric has seen those people.
     if optimiser == "gepa" or not judge.rubric.evidence:
         return judge
     if judge.evidence:
