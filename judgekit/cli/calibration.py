@@ -56,7 +56,7 @@ def calibrate(gold: tuple[str, ...], **options: Any) -> None:
 @flags.running
 @flags.result
 def demo(**options: Any) -> None:
-    """Calibrate three judges and a detector on the bundled gold, with no key.
+    """Calibrate three judges and a detector, with no key.
 
     Writes judgekit-demo.html, unless --html names another file.
     """

@@ -21,7 +21,7 @@ _HELP = {
 @flags.real("--max-failed", "The share of judgements that may fail. [default: 0.05]")
 @flags.result
 def estimate(files: tuple[str, ...], judges: tuple[str, ...], **options: Any) -> None:
-    """Correct a judge's rate or mean by the labels that people gave a sample.
+    """Correct a judge's rate or mean by people's labels on a sample.
 
     The judge has a verdict on every item, and the raters a label on some. FILE is a table or a
     gold set; several are joined on item. With no raters, it gives the uncorrected figure.

@@ -68,9 +68,10 @@ class Output:
 
     def _closing(self, result: "Result") -> str:
         next_step = result.next_step
+        stop = "" if "judgekit " in next_step else "."  # It would be copied with the command.
         if written := " and ".join(map(str, filter(None, (self.html, self.markdown)))):
-            return f"Wrote {written}. Next: {next_step}."
+            return f"Wrote {written}. Next: {next_step}{stop}"
         if not result.has_detail:
-            return f"Next: {next_step}."
+            return f"Next: {next_step}{stop}"
         more = "" if self.detail else " --detail for every figure, or"
         return f"Next: {next_step}. Add{more} --html FILE for plots and the disagreements."

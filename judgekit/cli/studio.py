@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 )
 @click.option("--public-url", metavar="URL", help="The address that colleagues will open.")
 def studio(port: int, host: str, public_url: str | None) -> None:
-    """Run Label Studio for annotation rounds, installing it on first use."""
+    """Run Label Studio for rounds, installing it on first use."""
     from judgekit.rounds.studio.place import Place
     from judgekit.rounds.studio.server import run
 

@@ -1,6 +1,5 @@
 """All that is known of how the labelled items were drawn, and from what pool."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,10 +7,9 @@ import pandas as pd
 
 from judgekit.data.arrays import Mask, Texts
 from judgekit.data.design import Design
-from judgekit.data.ratings import Ratings
 from judgekit.formats import census
-from judgekit.formats.table import Table
 from judgekit.intake import sampling, selection
+from judgekit.intake.rated import Rated
 from judgekit.intake.reading import Reading
 from judgekit.intake.sheet import Sheet
 from judgekit.intake.verdict_cells import VerdictCells
@@ -34,20 +32,15 @@ class Drawn:
 
 
 def how_drawn(
-    sheet: Sheet,
-    ratings: Ratings,
+    rated: Rated,
     reading: Reading,
-    kept: Mask,
     *,
     inclusion: str | None,
     counted: pd.DataFrame | None,
     by_verdict: bool,
-    own: Collection[Table],
 ) -> Drawn:
-    """``inclusion`` and ``counted`` are a gold set's column of chances, and its census.
-
-    ``own`` are the tables that are not a judge's, and ``by_verdict`` is ``--stratum verdict``.
-    """
+    """``inclusion`` and ``counted`` are a gold set's. ``by_verdict`` is ``--stratum verdict``."""
+    sheet, ratings, kept = rated.sheet, rated.ratings, rated.kept
     design, notes = sampling.read_design(sheet, reading, kept, inclusion=inclusion)
     found = Drawn(design=design, census=counted, notes=notes)
     if counted is not None or not ratings.rated_by("reference", "adjudicated").any():
@@ -62,10 +55,10 @@ def how_drawn(
         elif reading.stratum:
             found = _stratified(found, cells, sheet, reading)
         else:
-            listed = np.concatenate([np.arange(0), *(sheet.item_of[table] for table in own)])
+            listed = np.concatenate([np.arange(0), *(sheet.item_of[table] for table in rated.own)])
             found = _unstratified(found, cells, np.isin(np.arange(len(kept)), listed))
     if ratings.scale.has_positive:
-        return replace(found, census=_count_rows(sheet, ratings, reading, kept, found, inclusion))
+        return replace(found, census=_count_rows(rated, reading, found, inclusion))
     return found
 
 
@@ -122,14 +115,10 @@ def _weighted(found: Drawn, cells: VerdictCells) -> Drawn:
 
 
 def _count_rows(
-    sheet: Sheet,
-    ratings: Ratings,
-    reading: Reading,
-    kept: Mask,
-    found: Drawn,
-    inclusion: str | None,
+    rated: Rated, reading: Reading, found: Drawn, inclusion: str | None
 ) -> pd.DataFrame | None:
     """The census of the sheet's rows, if they are the pool and a figure may need it."""
+    sheet, ratings, kept = rated.sheet, rated.ratings, rated.kept
     sessions, unchecked = selection.sessions(sheet), np.zeros(len(kept), dtype=bool)
     if found.flagged_by:
         judge = ratings.raters[found.flagged_by]
