@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from string import ascii_lowercase
+from string import ascii_lowercase, digits
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
 
@@ -55,10 +55,13 @@ def _turn(turn: Any) -> str:
 
 
 def hotkeys(levels: tuple[str, ...]) -> list[str]:
-    """Grades such as 0, 1 and 2 are their own keys. Other levels count from 1."""
-    if all(level in tuple("0123456789") for level in levels):
-        return list(levels)
-    return [*"123456789", *ascii_lowercase][: len(levels)]
+    """A level that is a digit is its own key. The others take the free keys, from 1.
+
+    >>> hotkeys(("no", "yes")), hotkeys(("1", "tie", "2"))
+    (['1', '2'], ['1', '3', '2'])
+    """
+    free = (key for key in "123456789" + ascii_lowercase if key not in levels)
+    return [level if level in tuple(digits) else next(free, "") for level in levels]
 
 
 def examples(rubric: Rubric) -> list[str]:
@@ -92,11 +95,11 @@ def form(rubric: Rubric) -> str:
         required="true",
         requiredMessage="Choose an answer, or skip this item.",
     )
-    keys = iter(hotkeys(rubric.scale.levels))
-    for level, meaning in zip(rubric.scale.levels, rubric.descriptions, strict=True):
+    levels = rubric.scale.levels
+    for level, meaning, key in zip(levels, rubric.descriptions, hotkeys(levels), strict=True):
         shown = _literal(f"{level}: {meaning}" if meaning else level)
         choice = SubElement(choices, "Choice", value=shown, alias=level)
-        if key := next(keys, None):
+        if key:
             choice.set("hotkey", key)
     SubElement(
         answer,

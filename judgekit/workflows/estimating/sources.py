@@ -41,6 +41,8 @@ def load_pool(
         )
     if not runs and any(map(holds_verdicts, inputs.tables)):
         inputs.recorded = {}
+    if reading.stratum == "verdict" and not any(table.find("verdict") for table in inputs.tables):
+        inputs.reading = replace(inputs.reading, stratum=None)  # Such a sample is seen unasked.
     _add_turns(inputs)
     _yield_strata(inputs)
     loaded = inputs.load()
