@@ -1,7 +1,7 @@
 """Labels from people and models alike."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, get_args
 
@@ -92,6 +92,12 @@ class Ratings:
         if code < 0:
             return f"({STATUSES[-code]})"
         return self.scale.levels[code] if self.scale.levels else f"{self.values[code]:g}"
+
+    def judgements(self, name: str) -> Iterator[tuple[str, str | None, Status]]:
+        """A rater's items, each with its label and status, as a `Verdict` starts."""
+        rater = self.raters[name]
+        for item, code in zip(self.items[rater.items], rater.codes.tolist(), strict=True):
+            yield item, self.label(code) if code >= 0 else None, STATUSES[max(-code, 0)]
 
     def take(self, keep: Mask) -> "Ratings":
         position, raters = np.cumsum(keep) - 1, {}

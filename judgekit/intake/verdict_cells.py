@@ -11,7 +11,7 @@ from judgekit.data.design import Design
 from judgekit.data.ratings import Ratings
 from judgekit.formats.table import texts
 
-_NO_VERDICT = "(no verdict)"
+NO_VERDICT = "(no verdict)"
 #: How seldom a random sample is called lopsided.
 _BY_CHANCE = 1e-3
 #: Cells may go without a label if a random sample would have had fewer than this from them all.
@@ -74,7 +74,7 @@ class VerdictCells:
 
     def names(self) -> Texts:
         """Each item's verdicts, as the name of a stratum."""
-        words = texts([*map(self.ratings.label, range(len(self.ratings.values))), _NO_VERDICT])
+        words = texts([*map(self.ratings.label, range(len(self.ratings.values))), NO_VERDICT])
         parts = (
             f"{n}=" + words[np.maximum(c, -1)]
             for n, c in zip(self.judges, self._codes, strict=True)

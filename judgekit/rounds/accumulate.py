@@ -15,7 +15,7 @@ from judgekit.formats.gold_folder import Addition, Card
 from judgekit.formats.table import plain
 from judgekit.formats.tomlfile import as_toml
 from judgekit.rounds import weights
-from judgekit.rounds.frames import frame_text, read_frame
+from judgekit.rounds.frames import frame_file, frame_text, read_frame
 from judgekit.rounds.gold_set import GoldSet, Row
 from judgekit.rounds.records import Item
 from judgekit.rounds.split import split_people
@@ -75,7 +75,7 @@ def add(gold: GoldSet, batch: Batch) -> int:
     if comments := _merged(gold.rows("comments.jsonl"), batch.comments, added, rounds):
         files["comments.jsonl"] = as_json_lines(comments)
     if batch.lists_pool:
-        files[f"frames/{added.name}.csv"] = frame_text(batch.frame)
+        files[frame_file(added.name)] = frame_text(batch.frame)
         files[census.FILE] = census.as_text(_census(frames.values()))
     for name, lines in batch.verdicts.items():
         rows = _verdicts(gold.folder / "verdicts" / f"{name}.jsonl", lines)

@@ -14,6 +14,11 @@ from judgekit.errors import InputError, quote
 _CORRECTED = 0.1
 
 
+def frame_file(name: str) -> str:
+    """Where in a gold set's folder the frame of the round with this name is."""
+    return f"frames/{name}.csv"
+
+
 def frame_text(frame: pd.DataFrame) -> str:
     return frame.to_csv(index_label="item", lineterminator="\n", float_format="%.12g")
 

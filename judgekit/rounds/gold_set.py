@@ -12,7 +12,7 @@ from judgekit.formats.folder import finish_update, is_vacant
 from judgekit.formats.gold_folder import Addition, read_card
 from judgekit.formats.read import read
 from judgekit.formats.rubric_file import read_rubric
-from judgekit.rounds.frames import check_same_ids, read_frame
+from judgekit.rounds.frames import check_same_ids, frame_file, read_frame
 
 Row = dict[str, str]
 
@@ -36,7 +36,7 @@ class GoldSet:
         return any("person" in row for row in self.design.values())
 
     def frame_path(self, added: Addition) -> Path:
-        return self.folder / "frames" / f"{added.name}.csv"
+        return self.folder / frame_file(added.name)
 
     def rows(self, file: str) -> list[Row]:
         if not (self.folder / file).is_file():

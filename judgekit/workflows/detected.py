@@ -1,6 +1,5 @@
 """What `detect` returns."""
 
-import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from judgekit.formats.verdicts import turns_beside
 from judgekit.report import blocks
 from judgekit.report.blocks import Badge, Block, Note, Table, Title
 from judgekit.workflows.judged import Judged
+from judgekit.workflows.outline import command
 from judgekit.workflows.result import plain
 from judgekit.workflows.tally import spent
 from judgekit.workflows.telling.phrases import percent, plural
@@ -57,7 +57,7 @@ class Detected(Judged):
 
     @property
     def next_step(self) -> str:
-        audit = f"judgekit round new audit {shlex.quote(str(self.output))} --annotators A,B"
+        audit = command("round", "new", "audit", self.output, "--annotators", "A,B")
         if self._written.failures:
             return f"run this again to retry just the failures, then audit it with: {audit}"
         return f"audit it with: {audit}"

@@ -120,12 +120,7 @@ def name_judges(
 
 def check_ready(runner: Runner, judge: Judge, *, dry_run: bool) -> None:
     """Refuse a judge that could not give verdicts as it stands."""
-    registry.check(judge)
-    if judge.is_baseline and judge.thresholds is None:
-        raise InputError(
-            f"{judge.model} gives only a score, and needs a threshold to give a verdict",
-            "Fit one with judgekit calibrate --save JUDGE.toml, and pass --judge JUDGE.toml",
-        )
+    registry.check_gives_verdicts(judge, "--judge")
     if not dry_run:
         runner.check(judge)
 

@@ -96,3 +96,13 @@ def open_backend(judge: Judge) -> Backend:
     else:
         factory = _registered.get(prefix) or _published()[prefix].load()
     return factory(judge)
+
+
+def check_gives_verdicts(judge: Judge, flag: str) -> None:
+    """`check`, for a judge that is run as it stands. ``flag`` is the one that named it."""
+    check(judge)
+    if judge.is_baseline and judge.thresholds is None:
+        raise InputError(
+            f"{judge.model} gives only a score, and needs a threshold to give a verdict",
+            f"Fit one with judgekit calibrate --save JUDGE.toml, and pass {flag} JUDGE.toml",
+        )

@@ -43,7 +43,7 @@ def catalogue() -> Outline:
 
 def _entry(name: str, folder: Path) -> dict[str, Any]:
     try:
-        card, gold = read_card(folder), GoldSet(folder)
+        card, gold = _read(folder)
     except InputError:
         return {"name": name, "items": "damaged"}
     size = len(gold.design)
@@ -51,9 +51,17 @@ def _entry(name: str, folder: Path) -> dict[str, Any]:
 
 
 def describe(name: str | Path) -> Outline:
-    folder = locate(name)
-    card, gold = read_card(folder), GoldSet(folder)
-    loaded = resolve(folder, (), Reading()).load().gold
+    return _describe(name, *_read(locate(name)))
+
+
+def _read(folder: Path) -> tuple[Card, GoldSet]:
+    """A vacant folder has no card, and reading one says so."""
+    gold = GoldSet(folder)
+    return gold.card or read_card(folder), gold
+
+
+def _describe(name: str | Path, card: Card, gold: GoldSet) -> Outline:
+    loaded = resolve(gold.folder, (), Reading()).load().gold
     ratings, design = loaded.ratings, loaded.design
     raters = {
         rater: {"role": found.role, "labels": int(found.ok.sum())}
@@ -101,8 +109,9 @@ def describe(name: str | Path) -> Outline:
 
 def check(name: str | Path) -> Outline:
     """Reading a gold set finds most of its errors. This adds the ones that would go unnoticed."""
-    found, gold = describe(name), GoldSet(locate(name))
-    for problem, remedy, file in _faults(gold, read_card(gold.folder)):
+    card, gold = _read(locate(name))
+    found = _describe(name, card, gold)
+    for problem, remedy, file in _faults(gold, card):
         raise InputError(problem, remedy, where=gold.folder / file)
     return Outline(
         facts={"gold": str(name), "items": found.facts["items"]},
@@ -141,9 +150,10 @@ def _faults(gold: GoldSet, card: Card) -> Iterator[tuple[str, str, str]]:
     rubric = read_rubric(card.rubric) if card.rubric else None
     if rubric and (rubric.scale.kind, rubric.scale.levels) != (card.scale, card.levels):
         yield "its scale and levels are not its rubric's", "Make them the same", "gold.toml"
-    for item in gold.design if rubric and gold.items else ():
-        for slot in rubric.slots.keys() - gold.items.get(item, {}).keys() if rubric else ():
-            yield f"the item {quote(item)} has no {slot}", "Add it", "items.jsonl"
+    if rubric and gold.items:
+        for item in gold.design:
+            for slot in rubric.slots.keys() - gold.items.get(item, {}).keys():
+                yield f"the item {quote(item)} has no {slot}", "Add it", "items.jsonl"
     for path in filter(Path.exists, map(gold.frame_path, card.rounds)):
         read_frame(path)
 

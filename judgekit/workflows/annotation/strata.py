@@ -11,11 +11,11 @@ from judgekit.data.arrays import Floats, Ints, Mask, Texts
 from judgekit.data.scale import Scale, fold
 from judgekit.errors import InputError, listing, quote
 from judgekit.formats.table import texts
+from judgekit.intake.verdict_cells import NO_VERDICT
 from judgekit.rounds.draw import LEAST, allocate
 from judgekit.workflows.annotation.verdicts import Verdicts
 
 _NEAR_MISSES = 0.1
-_NO_VERDICT = "(no verdict)"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -31,7 +31,7 @@ class Layer:
 def by_verdict(judge: Verdicts, items: Texts, scale: Scale, *, by_score: bool) -> Layer:
     """With ``by_score``, the negatives that score highest stand apart: misses gather there."""
     found = [judge.by_item.get(item) for item in items]
-    labels = texts((verdict and verdict.label) or _NO_VERDICT for verdict in found)
+    labels = texts((verdict and verdict.label) or NO_VERDICT for verdict in found)
     scores = np.array([verdict and verdict.score for verdict in found], dtype=float)
     negative = (labels == scale.levels[0]) & ~np.isnan(scores)
     if not (by_score and scale.has_positive and negative.any()):
@@ -48,11 +48,11 @@ def by_change(baseline: Layer, candidate: Layer, scale: Scale) -> tuple[list[Lay
     judged = (old >= 0) & (new >= 0)
     if len(scale.levels) == 2:
         return [
-            Layer(each.name, np.where(judged, each.values, _NO_VERDICT))
+            Layer(each.name, np.where(judged, each.values, NO_VERDICT))
             for each in (baseline, candidate)
         ], judged & (old != new)
     words = texts(["same", "higher", "lower"] if scale.graded else ["same", "other", "other"])
-    change = np.where(judged, words[np.sign(new - old)], _NO_VERDICT)
+    change = np.where(judged, words[np.sign(new - old)], NO_VERDICT)
     return [Layer(candidate.name, change)], judged & (old != new)
 
 

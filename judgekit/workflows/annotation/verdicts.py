@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from judgekit.data.judge import Judge
-from judgekit.data.ratings import STATUSES, Ratings, Verdict
+from judgekit.data.ratings import Ratings, Verdict
 from judgekit.data.scale import Scale
 from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats.read import read
@@ -39,17 +39,15 @@ class Verdicts:
         found = (
             Verdict(
                 item,
-                ratings.label(code) if code >= 0 else None,
-                STATUSES[max(-code, 0)],
+                label,
+                status,
                 None if math.isnan(score) else score,
                 re.sub(r"\W", "", fingerprint),
                 model,
                 None,
                 type=types.get(item) or None,
             )
-            for item, code, score in zip(
-                ratings.items[rater.items], rater.codes.tolist(), scores, strict=True
-            )
+            for (item, label, status), score in zip(ratings.judgements(name), scores, strict=True)
         )
         return Verdicts(re.sub(r"[^\w.+ -]+", "-", name).strip("."), {v.item: v for v in found})
 

@@ -18,7 +18,7 @@ from judgekit.intake import names
 from judgekit.intake.loaded import Loaded
 from judgekit.intake.reading import Reading
 from judgekit.intake.selection import gathered_on_purpose, only_flags_of
-from judgekit.rounds.frames import read_frame
+from judgekit.rounds.frames import frame_file, read_frame
 from judgekit.workflows.inputs import Data, Inputs, JudgeSource, resolve
 from judgekit.workflows.options import names_in, several
 from judgekit.workflows.telling.phrases import plural
@@ -112,7 +112,7 @@ def _frames(inputs: Inputs) -> dict[Path, pd.DataFrame]:
     if not inputs.card:
         return {}
     folder = next(table.path.parent for table in inputs.tables if table.path.name == "design.csv")
-    paths = (folder / "frames" / f"{added.name}.csv" for added in inputs.card.rounds)
+    paths = (folder / frame_file(added.name) for added in inputs.card.rounds)
     return {path: read_frame(path) for path in paths if path.is_file()}
 
 

@@ -1,7 +1,6 @@
 """What would settle an inconclusive gate, and the commands that get it."""
 
 import os
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -16,6 +15,7 @@ from judgekit.workflows.gating.evidence import Evidence
 from judgekit.workflows.gating.pair import kappa_problem
 from judgekit.workflows.gating.ruling import Finding, Ruling
 from judgekit.workflows.options import names_in
+from judgekit.workflows.outline import command
 
 #: A round's size where nothing says how many labels are needed.
 FIRST_ROUND = 60
@@ -122,7 +122,7 @@ def commands(
             *("--size", str(size), "--annotators", _joined(references[:depth]) or "A,B"),
         ]
     )
-    return [shlex.join(["judgekit", *words]) for words in found]
+    return [command(*words) for words in found]
 
 
 def _form(evidence: Evidence) -> tuple[list[str], list[str]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from judgekit.data.judge import Judge, digest
-from judgekit.data.ratings import STATUSES, Verdict
+from judgekit.data.ratings import Verdict
 from judgekit.errors import InputError
 from judgekit.formats.gate_records import Entry, Records
 from judgekit.intake.loaded import Loaded
@@ -102,12 +102,5 @@ def copy_verdicts(
 
 
 def _verdicts_in(side: Side, loaded: Loaded) -> list[Verdict]:
-    ratings = loaded.gold.ratings
-    rater = ratings.raters[side.rater]
     about = side.fingerprint or "", ", ".join(side.models), ", ".join(side.versions) or None
-    return [
-        Verdict(
-            item, ratings.label(code) if code >= 0 else None, STATUSES[max(-code, 0)], None, *about
-        )
-        for item, code in zip(ratings.items[rater.items], rater.codes.tolist(), strict=True)
-    ]
+    return [Verdict(*each, None, *about) for each in loaded.gold.ratings.judgements(side.rater)]

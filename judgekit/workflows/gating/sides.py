@@ -48,12 +48,7 @@ class Side:
         if not isinstance(found, Judge):
             return Side(name=name, source=typed, table=found)
         judge = as_run(asked.running.applied(found), inputs.reading)
-        registry.check(judge)
-        if judge.is_baseline and judge.thresholds is None:
-            raise InputError(
-                f"{judge.model} gives only a score, and needs a threshold to give a verdict",
-                f"Fit one with judgekit calibrate --save JUDGE.toml, and pass --{role} JUDGE.toml",
-            )
+        registry.check_gives_verdicts(judge, f"--{role}")
         return Side(name=name, source=typed, judge=judge)
 
     @property

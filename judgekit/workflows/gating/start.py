@@ -1,7 +1,6 @@
 """``gate --init``: a policy, and its first accepted baseline."""
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from judgekit.formats.gate_records import History, Records
 from judgekit.formats.policy_file import Policy, write_policy
 from judgekit.intake.loaded import Loaded
 from judgekit.report.blocks import Block, Note, Title
+from judgekit.workflows import outline
 from judgekit.workflows.analysis.analyse import groups_by
 from judgekit.workflows.gating.evidence import counting, problems, with_systems
 from judgekit.workflows.gating.options import Asked
@@ -65,7 +65,7 @@ class Started(Result):
 
 def command(policy: Path, *flags: str) -> str:
     named = () if policy == policy_file.DEFAULT else ("--policy", str(policy))
-    return shlex.join(["judgekit", "gate", *named, *flags])
+    return outline.command("gate", *named, *flags)
 
 
 def asked_under_policy(options: Mapping[str, Any]) -> Asked:

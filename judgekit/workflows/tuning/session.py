@@ -1,7 +1,6 @@
 """One run of `tune`, from the checks to the gate."""
 
 import os
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +22,7 @@ from judgekit.workflows.gating.result import Gate
 from judgekit.workflows.gating.sides import Side, load_sides
 from judgekit.workflows.inputs import Inputs
 from judgekit.workflows.options import Options, several
+from judgekit.workflows.outline import command
 from judgekit.workflows.tally import spent
 from judgekit.workflows.tuning import prepare
 from judgekit.workflows.tuning.bench import Bench, Candidate
@@ -144,8 +144,8 @@ class Session:
 
     def _command(self, output: Path) -> str:
         sources = [str(s) if isinstance(s, str | os.PathLike) else "DATA" for s in self._data]
-        words = ["judgekit", "calibrate", *sources, "--judge", str(output)]
+        words = ["calibrate", *sources, "--judge", str(output)]
         for name, value in self._options.items():
             if name in Options.__optional_keys__ and not isinstance(value, Mapping):
                 words += [f"--{name.replace('_', '-')}", ",".join(map(str, several(value)))]
-        return shlex.join(words)
+        return command(*words)
