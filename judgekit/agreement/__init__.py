@@ -11,5 +11,5 @@ A `Panel` holds who gave which label to which item, and a `Study` makes panels f
 `means` applies them to the scores of several systems. `design_effect` is their allowance for
 clusters and weights, and `selection` tests whether a sample was drawn by verdict. `decisions` and
 `sequential` turn intervals into outcomes, and `power` says how many labels those take.
-docs/statistics.md describes the methods and their simulated coverage.
+docs/reference/methods.md describes the methods and their simulated coverage.
 """

@@ -8,8 +8,8 @@ rare positives and few clusters:
 - counts that are scaled down by the clusters' design effect;
 - a widening to Student's interval on the jackknife standard error.
 
-"Intervals" in docs/statistics.md sets out the method, and `tests.benchmarks.coverage` measures the
-coverage that it has with the constants in this module.
+"Intervals" in docs/reference/methods.md sets out the method, and `tests.benchmarks.coverage`
+measures the coverage that it has with the constants in this module.
 """
 
 from dataclasses import dataclass, replace

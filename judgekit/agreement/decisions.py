@@ -246,8 +246,8 @@ def extreme_imputations(
 def mean_exceeds(excess: Floats, design: SamplingDesign, limit: float, tail: float) -> bool:
     """Test whether the mean of ``excess``, each from -1 to 1, is above the limit.
 
-    The test is one-sided at ``tail``, and allows for clusters. docs/probing.md gives its error
-    rates, from `tests.benchmarks.probe`.
+    The test is one-sided at ``tail``, and allows for clusters. docs/calibrating/probing.md gives
+    its error rates, from `tests.benchmarks.probe`.
     """
     gains, losses = (float(np.maximum(side, 0).mean()) for side in (excess, -excess))
     return _paired_lower_bound(gains, losses, _effective_size(excess, design, tail), tail) > limit

@@ -86,7 +86,7 @@ def effective_fraction(
 
     A few people often lack the rare one on whom a judge goes badly wrong, which Student's t does
     not allow for. So a ``conservative`` test takes t at half the tail, or nearer all of it with
-    more people. That rule is ours; see "The gate" in docs/statistics.md.
+    more people. That rule is ours; see "The gate" in docs/reference/methods.md.
     """
     t_tail = tail * (1 - conservative * min(1, _FEW_CLUSTERS / clusters) / 2)
     t = stdtrit(degrees_of_freedom(clusters), t_tail)

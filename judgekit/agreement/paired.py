@@ -5,7 +5,7 @@ may have missed the rare item that the candidate gets badly wrong. So the lower 
 one more such item had been seen, and the upper end as if one more had been mended. For a proportion
 that gives the exact bound of Clopper and Pearson (1934).
 
-The method is ours. "The gate" in docs/statistics.md sets it out, and `tests.benchmarks.gate`
+The method is ours. "The gate" in docs/reference/methods.md sets it out, and `tests.benchmarks.gate`
 measures the error rates that it has with the constants in this module.
 """
 

@@ -12,7 +12,7 @@ Each end of the interval combines three distances in quadrature, as in MOVER (Zo
 3. What the pool may have missed: gross errors at the rate that a pool of its size cannot rule out.
 
 The last two are Clopper and Pearson's (1934) bound for a count of none, and are ours. "The gate" in
-docs/statistics.md sets them out, and `tests.benchmarks.queue` measures the error rates.
+docs/reference/methods.md sets them out, and `tests.benchmarks.queue` measures the error rates.
 """
 
 from collections.abc import Sequence

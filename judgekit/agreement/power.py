@@ -4,7 +4,7 @@ Our intervals are wider than normal ones in small samples, so a textbook formula
 few. Instead the real interval is computed on a few simulated samples, a regression learns where its
 ends fall, and a normal model adds sampling error, people and looks.
 
-The method is ours. "Method and accuracy" in docs/planning.md sets it out, and
+The method is ours. "Method and accuracy" in docs/annotating/planning.md sets it out, and
 `tests.benchmarks.plan` compares it, with the constants in this module, to whole simulated studies.
 """
 

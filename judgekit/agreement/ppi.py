@@ -5,8 +5,8 @@ the regression estimator of survey sampling. Its normal interval is too narrow w
 or few clusters, so the interval here is ours: a Bayesian bootstrap (Rubin, 1981) within classes of
 verdict, widened to include Student's.
 
-"Method" in docs/estimating.md sets it out, and `tests.benchmarks.estimate` measures the coverage
-that it has with the constants in this module.
+"Method" in docs/calibrating/estimating.md sets it out, and `tests.benchmarks.estimate` measures the
+coverage that it has with the constants in this module.
 """
 
 from dataclasses import dataclass, replace

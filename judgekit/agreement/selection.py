@@ -2,7 +2,7 @@
 
 People like to label the items that a judge flagged, or on which two judges differ. Taken for a
 random sample, such labels bias every rate. One test looks for this, for every command: see "How the
-sample was drawn" in docs/statistics.md.
+sample was drawn" in docs/reference/methods.md.
 """
 
 from dataclasses import dataclass, replace

@@ -6,7 +6,7 @@ is tested at just the alpha that it spends, so the total holds however the looks
 The looks at a queue come at sizes that are known beforehand, so their correlation is known too, and
 they all share one boundary (Pocock, 1977), which costs far less.
 
-The schedules are ours; see "The gate" in docs/statistics.md, and `tests.benchmarks.gate` and
+The schedules are ours; see "The gate" in docs/reference/methods.md, and `tests.benchmarks.gate` and
 `tests.benchmarks.queue` for their error rates.
 """
 

@@ -2,7 +2,7 @@
 
 A gate's sample may oversample the flips, which are the items on which the baseline and the
 candidate differ. `SamplingDesign` says whether its strata follow one of these divisions. See "The
-gate" in docs/statistics.md.
+gate" in docs/reference/methods.md.
 """
 
 from collections.abc import Callable

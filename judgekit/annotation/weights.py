@@ -1,4 +1,4 @@
-"""Sampling weights for the items of several rounds. docs/rounds.md explains the method."""
+"""Sampling weights for the items of several rounds, as docs/annotating/rounds.md explains."""
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache

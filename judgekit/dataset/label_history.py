@@ -1,6 +1,7 @@
 """A gold set's history of labels, and which of them stand.
 
-The history is the source, and ratings.csv is made from it. docs/gold-sets.md gives the rules.
+The history is the source, and ratings.csv is made from it. docs/annotating/gold-sets.md gives the
+rules.
 """
 
 from collections import Counter, defaultdict

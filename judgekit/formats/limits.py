@@ -1,4 +1,4 @@
-"""How large and how deep an input may be. docs/input.md states the same figures."""
+"""How large and how deep an input may be. docs/reference/input.md states the same figures."""
 
 from judgekit.errors import InputError
 

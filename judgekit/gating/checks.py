@@ -21,7 +21,7 @@ can a column that was taken for a person but looks like something else (`overtur
 With several criteria, a pass needs them all and so takes no correction, but a failure must also
 hold at the Bonferroni level for their number.
 
-`assess` is the place to start. docs/statistics.md has the error rates, which
+`assess` is the place to start. docs/reference/methods.md has the error rates, which
 `tests.benchmarks.gate` measures.
 """
 

@@ -1,6 +1,6 @@
 """What a plan rests on: the population of labels that a pilot shows, or that guesses describe.
 
-docs/planning.md says what each guess means.
+docs/annotating/planning.md says what each guess means.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence

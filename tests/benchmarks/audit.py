@@ -1,4 +1,4 @@
-"""The coverage table of docs/auditing.md: ``python -m tests.benchmarks.audit [RUNS]``."""
+"""The coverage of an audit: ``python -m tests.benchmarks.audit [RUNS]``."""
 
 import sys
 

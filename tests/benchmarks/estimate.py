@@ -1,4 +1,4 @@
-"""The coverage tables of docs/estimating.md: python -m tests.benchmarks.estimate [RUNS]"""
+"""The coverage of corrected figures: ``python -m tests.benchmarks.estimate [RUNS]``."""
 
 import sys
 

@@ -1,6 +1,6 @@
 """The speed and memory of the statistics: ``python -m tests.benchmarks.speed``.
 
-docs/speed.md gives the method. It needs Linux and the extra `bench`.
+docs/reference/speed.md gives the method. It needs Linux and the extra `bench`.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""Each limit that docs/input.md states, from both sides where that is cheap."""
+"""Each limit that docs/reference/input.md states, from both sides where that is cheap."""
 
 import io
 import json

@@ -370,7 +370,11 @@ def langfuse(*raters):
         for at, label in enumerate(labels)
     ]
     pd.DataFrame(rows).to_csv("scores.csv", index=False)
-    return (ROOT / "docs/platforms.md").read_text(encoding="utf-8").partition("## Langfuse")[2]
+    return (
+        (ROOT / "docs/reference/platforms.md")
+        .read_text(encoding="utf-8")
+        .partition("## Langfuse")[2]
+    )
 
 
 def test_the_manuals_flags_read_langfuse_scores():

@@ -164,7 +164,7 @@ def test_the_workflows_in_the_manual_pass_actionlint(number):
     program = os.environ.get("ACTIONLINT") or shutil.which("actionlint")
     if not program:
         pytest.skip("needs actionlint, on the PATH or named by ACTIONLINT")
-    manual = (ROOT / "docs/gating.md").read_text("utf-8")
+    manual = (ROOT / "docs/gating/checks.md").read_text("utf-8")
     workflow = re.findall(r"```yaml\n(.*?)```", manual, re.S)[number]
     linted = subprocess.run([program, write("gate.yml", workflow)], capture_output=True, text=True)
     assert (linted.returncode, linted.stdout) == (0, "")

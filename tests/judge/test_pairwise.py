@@ -32,7 +32,7 @@ def recorded(name):
 @pytest.mark.parametrize("name", EVALUATORS)
 def test_the_documented_commands_give_llmbar_its_consistency_and_kappa(name):
     shutil.copy(shared(f"data/llmbar/{name}.Vanilla.result.json"), "result.json")
-    page = (ROOT / "docs/judges.md").read_text("utf-8").replace("\\\n", "")
+    page = (ROOT / "docs/calibrating/judges.md").read_text("utf-8").replace("\\\n", "")
     convert, agree = map(shlex.split, re.findall(r"^(?:python|judgekit).*llmbar.*", page, re.M))
     subprocess.run([sys.executable, *convert[1:]], check=True)
     pairs = {frozenset((p["a"], p["b"])): p for p in run_json(*agree[1:])["pairs"]}

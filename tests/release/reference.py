@@ -1,4 +1,4 @@
-"""Writes docs/commands.md from the commands' own help."""
+"""Writes docs/reference/commands.md from the commands' own help."""
 
 from inspect import cleandoc
 
@@ -8,7 +8,7 @@ from judgekit.cli.command import OWN
 from judgekit.cli.main import JOBS, main
 from tests.support.shared import ROOT
 
-PAGE = ROOT / "docs/commands.md"
+PAGE = ROOT / "docs/reference/commands.md"
 
 
 def commands(group=main, path=()):

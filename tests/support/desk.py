@@ -72,7 +72,7 @@ def _write_files():
 
 def _write_criteria(rng, size=120):
     """The rubric that the page on criteria shows, and simulated labels for it."""
-    page = (ROOT / "docs/criteria.md").read_text("utf-8")
+    page = (ROOT / "docs/calibrating/criteria.md").read_text("utf-8")
     write("summary.toml", re.search(r"```toml\n(.*?)```", page, re.S)[1])
     table = {"item": range(size), "article": "The council met on Monday."}
     table["summary"] = [f"The council met, as it has {n} times before." for n in range(size)]
