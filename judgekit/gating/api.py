@@ -36,10 +36,7 @@ def gate(data: Data | None = None, **keywords: Any) -> GateResult | PolicyStarte
     With several criteria, it passes only if every one does. ``init``, ``record``, ``accept``
     and ``recheck`` look after a policy, whose data and judges must be in files.
 
-    With ``ask``, the data is a pool that needs no labels. ``ask`` is called with a batch of ids at
-    a time, in the order that decides soonest, until a look decides or ``max_labels`` is reached. An
-    answer is a label, a list of labels or a dict of them by rater; with several criteria, it is a
-    dict of those by criterion. The answers are the result's ``labels``, or those of an exception.
+    With ``ask``, the data is a pool that needs no labels. See the notes.
 
     Parameters
     ----------
@@ -62,6 +59,24 @@ def gate(data: Data | None = None, **keywords: Any) -> GateResult | PolicyStarte
         If a file or an option cannot be used as it is.
     JudgeError
         If a judge cannot be run. Whatever was judged by then stays in the cache.
+
+    Notes
+    -----
+    ``ask`` is called with a batch of item ids, as text, in the order that decides soonest. It
+    returns ``{id: answer}``. An answer is a label, a list of labels or a dict of labels by rater.
+    With several criteria, it is a dict of such answers by criterion. The result's ``labels`` has
+    all the answers.
+
+    - Labels that the data already has are used. If they decide the gate, ``ask`` is never called.
+    - If an answer is missing, None or off the scale, its item counts at both its worst and its best
+      for the candidate, with a warning. A batch with no usable answer ends the asking.
+    - Pass ``levels`` if the judges do not use every level, or are functions with no rubric.
+    - If ``ask`` raises or is interrupted, the exception has the answers so far as ``labels``, and
+      names a file that holds them. To keep those of the unfinished batch too, have ``ask`` yield
+      ``(id, answer)`` pairs.
+    - With ``answers``, they are saved to that file after each batch, and the same call resumes.
+    - A gate that reaches ``max_labels`` undecided has spent its error rate. To go on with a higher
+      limit, pass ``look=2``.
 
     Examples
     --------

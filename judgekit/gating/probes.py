@@ -1,4 +1,12 @@
-"""The probes that a gate requires of its candidate, and their record beside a policy."""
+"""The probes that a gate requires of its candidate, and their record beside a policy.
+
+They use a sample of the gate's items, of the size that `probe` takes by default. They run in a
+session of their own, so ``--max-calls`` caps their calls separately from those for the verdicts.
+`judgekit.gating.checks.PROBE_DECISIONS` says what each finding means for the gate.
+
+A policy keeps the findings in probes.toml, without any item's text. They become stale when the
+judge, the items, the seed or the list of probes changes.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -159,13 +159,13 @@ def test_a_look_past_the_plan_is_stricter_and_says_so():
     assert "look 3, past the 1 planned" in words(command(alike(400), "--look", 3))
 
 
-@pytest.mark.parametrize("number", [0, 1])
-def test_the_workflows_in_the_manual_pass_actionlint(number):
+@pytest.mark.parametrize("page", ["ci.md", "recheck.md"])
+def test_the_workflows_in_the_manual_pass_actionlint(page):
     program = os.environ.get("ACTIONLINT") or shutil.which("actionlint")
     if not program:
         pytest.skip("needs actionlint, on the PATH or named by ACTIONLINT")
-    manual = (ROOT / "docs/gating/checks.md").read_text("utf-8")
-    workflow = re.findall(r"```yaml\n(.*?)```", manual, re.S)[number]
+    manual = (ROOT / "docs/gating" / page).read_text("utf-8")
+    (workflow,) = re.findall(r"```yaml\n(.*?)```", manual, re.S)
     linted = subprocess.run([program, write("gate.yml", workflow)], capture_output=True, text=True)
     assert (linted.returncode, linted.stdout) == (0, "")
     (line,) = re.findall(r"run: (judgekit gate.*)", workflow)
