@@ -1,4 +1,12 @@
-"""Sampling weights for the items of several rounds, as docs/annotating/rounds.md explains."""
+"""Sampling weights for a gold set, which represents every item in the pool of any of its rounds.
+
+An item's inclusion probability is 1 - prod(1 - p), where p is its probability of being drawn and
+labelled in each round. The rounds' strata are crossed, and the weights in each cell are scaled to
+the cell's size. A cell with no label first joins its largest neighbour, and so does one with few
+labels if a round had a cap on each person's items. With no cap, a weight is the size of its cell
+over the cell's number of labels. With one, the weights still give a prolific person their full
+share of the pool.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache

@@ -1,7 +1,4 @@
-"""What a plan rests on: the population of labels that a pilot shows, or that guesses describe.
-
-docs/annotating/planning.md says what each guess means.
-"""
+"""What a plan rests on: the population of labels that a pilot shows, or that guesses describe."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace

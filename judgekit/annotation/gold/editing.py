@@ -163,7 +163,14 @@ class Adopted:
 
 
 def adopt(gold: GoldSet, reason: str, by: str) -> Adopted:
-    """Take the edits that were made by hand into a set that was opened for that."""
+    """Take the edits that were made by hand into a set that was opened with ``adopting``.
+
+    In ratings.csv, a new or changed settled label becomes a correction, and a new rater's label is
+    recorded as independent. A rater's changed label counts as a revision does, and their
+    independent label is put back, as are deleted rows. Edits to design.csv and items.jsonl are kept
+    if no item is missing, but strata and inclusion probabilities are recomputed from the frames.
+    No other file can be adopted.
+    """
     card, folder = gold.required_card(), gold.folder
     version, edited = NextVersion(gold), gold.edited_files()
     recorded, restored = list[LabelRecord](), list[LabelRecord]()

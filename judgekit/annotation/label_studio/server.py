@@ -1,4 +1,9 @@
-"""The server that ``judgekit studio`` runs: its address, its private folder and its process."""
+"""The server that ``judgekit studio`` runs: its address, its private folder and its process.
+
+The folder holds ``owner.toml``, the database in ``data/``, the latest start's ``server.log`` and,
+while the server runs, its address and API token in ``running.toml``. Only the user's account can
+read it, except on Windows, where it has the permissions of the folder above.
+"""
 
 import errno
 import json
