@@ -29,6 +29,7 @@ from judgekit.dataset.heuristics import (
 from judgekit.dataset.raters_in_rows import Evidence
 from judgekit.dataset.table_rows import is_caption
 from judgekit.errors import InputError, listing, quote
+from judgekit.formats.limits import MAX_RATERS
 from judgekit.formats.table import Table, normalise_name, text_array
 
 _FEWEST_ROWS = 5
@@ -148,7 +149,7 @@ def _long_table(table: Table, names: Sequence[str], options: TableOptions) -> Ta
     """
     counts = np.stack([_counts(table, name) for name in names], axis=1)
     totals = counts.sum(axis=1)
-    if totals.max() > 5000 or totals.sum() > 20_000_000:
+    if totals.max() > MAX_RATERS or totals.sum() > 20_000_000:
         raise InputError(
             f"these counts add up to {totals.max():,} raters, which is too many",
             "Check that the columns count raters",

@@ -41,10 +41,10 @@ from judgekit.dataset.layout import Layout, label_column, normalise_ids
 from judgekit.dataset.spellings import comparable
 from judgekit.errors import InputError, listing, quote
 from judgekit.formats.dataframe import DATAFRAME_PATH
+from judgekit.formats.limits import MAX_RATERS
 from judgekit.formats.table import Table, normalise_name, text_array
 from judgekit.formats.verdicts import holds_verdicts
 
-MAX_RATERS = 5000
 #: How many filled cells are looked at to profile a column.
 _SAMPLE = 1000
 _LONGEST_LABEL = 60

@@ -327,6 +327,8 @@ def _positive_codes(ratings: Ratings, options: TableOptions) -> tuple[int, ...]:
 
 
 def _by_model(raters: Sequence[Sequence[RaterCells]]) -> bool:
+    """Whether a column ``labelled_by`` says "model" beside every one of these raters' labels."""
+
     def says_so(cells: RaterCells) -> bool:
         column = cells.table.find("labelled_by", "labeled_by")
         return column is not None and set(map(fold, set(cells.read(column)))) == {"model"}

@@ -17,7 +17,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from judgekit.errors import InputError, listing, quote
 from judgekit.formats.eval_log import Grade, Output, item_id, malformed_log_errors, tabulate
-from judgekit.formats.limits import MAX_BYTES, check_depth, check_size, too_deep
+from judgekit.formats.limits import MAX_BYTES, MAX_LOG_BYTES, check_depth, check_size, too_deep
 from judgekit.formats.opening import blocks, is_zip, start_of
 from judgekit.formats.provenance import record
 from judgekit.formats.table import Table, as_text
@@ -28,7 +28,6 @@ _THREE_WAY = {"C": "correct", "P": "partial", "I": "incorrect", "N": "incorrect"
 #: Older versions score a grader's unreadable reply as incorrect, and explain it with this.
 _NO_GRADE = "Grade not found in model output"
 _DEFAULT_NAME = re.compile(r"\d{4}-\d\d-\d\dT.*_(\w{6})\w{16}")
-_MAX_UNPACKED = 8 << 30
 #: Only the second is there while a run is under way, or if it was killed.
 _HEADERS = ("header.json", "_journal/start.json")
 _ZSTANDARD = 93
@@ -73,7 +72,7 @@ def read_archive(path: Path, file: IO[bytes]) -> Table:
         members = {member.filename: member for member in archive.infolist()}  # The last counts.
         header = next(members[name] for name in _HEADERS if name in members)
     samples = [m for name, m in members.items() if name.startswith("samples/") and not m.is_dir()]
-    check_size(sum(m.file_size for m in samples), _MAX_UNPACKED, path, "the log, when unpacked,")
+    check_size(sum(m.file_size for m in samples), MAX_LOG_BYTES, path, "the log, when unpacked,")
     for member in (header, *samples):
         check_size(member.file_size, MAX_BYTES, path, "a sample, when unpacked,")
     record(path, blocks(file))

@@ -11,11 +11,10 @@ import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from judgekit.errors import InputError, choose_from, quote, unknown_format
-from judgekit.formats.limits import MAX_DEPTH, check_depth, too_deep
+from judgekit.formats.limits import MAX_DEPTH, MAX_TOML_BYTES, check_depth, too_deep
 from judgekit.formats.text import read_lines, read_text
 
 FORMAT = 1
-_MAX_BYTES = 16 << 20
 #: The time that tomllib takes over such a key grows with the square of its parts.
 _DEEP_KEY = re.compile(rf"^[ \t\[]*+([\w\"'-]++ *+\. *+){{{MAX_DEPTH}}}.*[=\]]", re.MULTILINE)
 
@@ -92,7 +91,7 @@ def errors_in(path: Path) -> Iterator[None]:
 
 
 def _parse(path: Path) -> dict[str, Any]:
-    if _DEEP_KEY.search(text := read_text(path, _MAX_BYTES)):
+    if _DEEP_KEY.search(text := read_text(path, MAX_TOML_BYTES)):
         raise too_deep(path)
     try:
         content = tomllib.loads(text)

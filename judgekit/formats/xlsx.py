@@ -13,12 +13,11 @@ from zipfile import BadZipFile, ZipFile
 
 from judgekit.errors import InputError, listing, plural, quote
 from judgekit.formats.grid import Row, has_data, header_row, tables
+from judgekit.formats.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS, format_size
 from judgekit.formats.opening import blocks, is_zip, start_of
 from judgekit.formats.provenance import record
 from judgekit.formats.table import Table, as_text
 
-_MAX_UNPACKED = 256 << 20
-_MAX_CELLS = 20_000_000
 _LAST_ROW = 1 << 20
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
@@ -81,8 +80,8 @@ def _unmerged(
         Merged(range(len(grid))[down.start : down.stop], range(width)[across.start : across.stop])
         for down, across in merged
     ]
-    if sum(len(down) * len(across) for down, across in spans) > _MAX_CELLS:
-        raise _too_large(path, f"{_MAX_CELLS:,} cells")
+    if sum(len(down) * len(across) for down, across in spans) > MAX_WORKBOOK_CELLS:
+        raise _too_large(path, f"{MAX_WORKBOOK_CELLS:,} cells")
     spans = [span for span in spans if all(span) and grid[span.rows[0]]]
     for down, across in spans if fill_down else ():
         for row in filter(None, grid[down.start + 1 : down.stop]):
@@ -124,8 +123,8 @@ def read_sheets(path: Path, file: IO[bytes]) -> list[Sheet]:
     try:
         with warnings.catch_warnings(action="ignore"):
             with ZipFile(file) as archive:
-                if sum(part.file_size for part in archive.infolist()) > _MAX_UNPACKED:
-                    raise _too_large(path, "256 MiB when unpacked")
+                if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
+                    raise _too_large(path, f"{format_size(MAX_WORKBOOK_BYTES)} when unpacked")
             record(path, blocks(file))
             return list(_sheets(path, file))
     except InputError:
@@ -154,8 +153,8 @@ def _sheets(path: Path, file: IO[bytes]) -> Iterator[Sheet]:
                 unsaved=formulas,
             )
             size += sheet.width * sum(map(bool, rows))
-            if size > _MAX_CELLS:
-                raise _too_large(path, f"{_MAX_CELLS:,} cells")
+            if size > MAX_WORKBOOK_CELLS:
+                raise _too_large(path, f"{MAX_WORKBOOK_CELLS:,} cells")
             if sheet.height:
                 yield sheet
 
@@ -185,8 +184,8 @@ def _rows(
     rows, places, size = [], set(), 0
     for number, cells in enumerate(_cells(sheet), start=1):
         size += len(cells)
-        if size > _MAX_CELLS or number > _LAST_ROW:
-            raise _too_large(path, f"{_MAX_CELLS:,} cells or {_LAST_ROW:,} rows")
+        if size > MAX_WORKBOOK_CELLS or number > _LAST_ROW:
+            raise _too_large(path, f"{MAX_WORKBOOK_CELLS:,} cells or {_LAST_ROW:,} rows")
         row = []
         for at, cell in enumerate(cells):
             row.append("" if cell.value is None else _cell_text(cell))
