@@ -1,5 +1,6 @@
 """The manual's commands run as they are typed, and print what it shows."""
 
+import json
 import os
 import re
 import shlex
@@ -11,7 +12,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from tests.release import reference
+from tests.release import reference, surface
 from tests.support.desk import desk
 from tests.support.helpers import need_model, run
 from tests.support.shared import ROOT, shared
@@ -89,5 +90,13 @@ def test_links_lead_to_a_file_and_a_heading(page):
         assert not heading or heading in anchors, f"{file}#{heading}"
 
 
-def test_the_command_reference_is_that_of_help():
-    assert reference.PAGE.read_text("utf-8") == reference.render(), "Run: make reference"
+def test_the_generated_pages_are_current():
+    for page, text in reference.pages().items():
+        assert page.read_text("utf-8") == text, "Run: make reference"
+
+
+@pytest.mark.parametrize("command", "agree calibrate gate estimate judge probe tune plan".split())
+def test_the_json_reference_names_every_top_level_key(command):
+    paths = json.loads(surface.FILE.read_text("utf-8"))["json"][command].split(", ")
+    named = re.findall(r"\w+", (ROOT / "docs/reference/json.md").read_text("utf-8"))
+    assert {re.match(r"\w+", path)[0] for path in paths} <= set(named)
