@@ -1,7 +1,13 @@
 """Conversations from any number of files, checked and put in time order.
 
-A file's content decides its reader. The turns are sorted in a temporary SQLite database, so memory
-does not grow with their number.
+A file's content decides its reader: `memuse`, `locomo`, `messages` or `turn_table`. The turns are
+sorted in a temporary SQLite database in ``TMPDIR``, so memory does not grow with their number.
+JSON Lines, CSV and TSV are streamed. A file that is one JSON value is read whole, up to 1 GiB.
+
+A person's sessions are ordered by time, then by number, then as they stand in the files. A
+session's turns are ordered by position, then by time, then as in the files. Each of these keys
+counts only where all of them have it, and a time with no zone is taken as UTC. System, tool and
+empty messages are left out and counted. A turn with no id is given ``PERSON/SESSION/N``.
 """
 
 import marshal
@@ -30,7 +36,6 @@ from judgekit.memory.readers.records import Record, records_of
 #: Turns, each with its place in its file.
 LocatedTurns = Iterator[tuple[Turn, str]]
 
-# A time or a number orders things only where all of them have one; the file's order breaks ties.
 _SORT = """
 CREATE TABLE sessions AS
 SELECT person, session, timed, numbered, row_number() OVER (

@@ -2,6 +2,10 @@
 
 They come from LoCoMo's questions, or from a labels file with its corpus. A labels file is a table
 with a row for each message that is to be answered, as `derive` writes it.
+
+Only ``item``, the message's id in the corpus, and ``evidence``, a list of turn ids, are required.
+`derivation.messages.Message.as_row` describes the optional columns, of which ``tier`` may also be
+called ``category``. Withdrawn and failed rows are left out and counted.
 """
 
 from collections import Counter
@@ -99,7 +103,7 @@ class Queries:
     #: The items that are not queries because the corpus has no turn with their id.
     unjoined: list[str] = field(default_factory=list)
     model_labelled: bool = False
-    #: For a report. They cover `left_out` and `unjoined`, and not `broken`.
+    #: For a report. They cover `left_out` and `unjoined`, but not `broken_pointers`.
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

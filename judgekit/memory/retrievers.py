@@ -1,4 +1,8 @@
-"""One person's history of turns, and the built-in ways to retrieve from it."""
+"""One person's history of turns, and the built-in ways to retrieve from it.
+
+BM25 indexes a history once. The cost of a query is then proportional to the number of earlier turns
+that share a word with it, which `tests.benchmarks.retrieval` measures.
+"""
 
 import re
 import unicodedata

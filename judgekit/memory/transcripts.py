@@ -66,7 +66,11 @@ def format_dated_turn(turn: Turn) -> str:
 
 @dataclass(frozen=True, slots=True)
 class TurnItems:
-    """The turns of a corpus that are to be judged. Iterating yields the slots of each."""
+    """The turns of a corpus that are to be judged. Iterating yields the slots of each.
+
+    Each is a line of ``OUT.turns.jsonl``. It has ``item``, ``person``, ``session``, ``position``,
+    ``date``, ``role``, ``speaker``, the rubric's slots and ``rubric``.
+    """
 
     corpus: Corpus
     window: int

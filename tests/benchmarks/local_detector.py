@@ -1,6 +1,7 @@
 """A local model as the moment detector: ``python -m tests.benchmarks.local_detector``.
 
-It judges a stratified sample of the bundled diaries, and prints the table of docs/memory/detect.md.
+It judges a stratified sample of the bundled diaries, and prints each detector's figures,
+weighted back to all the turns. It takes about 7 s a turn on one thread.
 """
 
 import pandas as pd

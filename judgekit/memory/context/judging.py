@@ -1,4 +1,9 @@
-"""The experiment: what a model is shown in each condition, its replies, and their grades."""
+"""The experiment: what a model is shown in each condition, its replies, and their grades.
+
+Turns are shown whole, with their dates. Each of `_CONTRASTS` changes one thing between two
+conditions, except ``unmatched``, which changes the retrieval, the heading and the order at once.
+A reply that ``--max-tokens`` cuts short is a failure.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 """Each condition's and each contrast's means, and how much of a gain is from memory.
 
-The split of the gain is ours. "Figures" in docs/memory/context.md sets it out, and
-`tests.benchmarks.effects` measures its error rates.
+The split of the gain, which `GainPart` defines, is ours. `tests.benchmarks.effects` measures its
+error rates.
 """
 
 from dataclasses import dataclass, replace
@@ -64,7 +64,8 @@ class GainPart:
     gain: ClusteredMean
     #: What they add to the mean gain on all items. The two parts sum to it.
     contribution: ClusteredMean
-    #: That, over the whole gain. It lies outside 0 to 1 if the other part loses.
+    #: The contribution over the whole gain, with Fieller's interval. It lies outside 0 to 1 if the
+    #: other part loses, and is undefined unless the whole gain is shown to differ from zero.
     share: Estimate
 
     def to_dict(self) -> dict[str, Any]:

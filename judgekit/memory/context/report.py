@@ -30,7 +30,14 @@ _MEASURES = {
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ContextResult(InstrumentResult):
-    """What each way of supplying earlier turns did to the replies."""
+    """What each way of supplying earlier turns did to the replies.
+
+    In JSON, ``conditions`` and ``comparisons`` have ``content_match``, ``memory_use`` and
+    ``misfire`` for the proportional stratum, and ``strata`` has the same for the others. ``gain``
+    is a `GainSplit`. Under ``corrected``, a gold set of content-match gives ``content_match`` and,
+    on the items that need memory, ``needs_memory``, which then decides the gain. One of memory-use
+    gives ``memory_use`` and ``misfire``. Only the proportional stratum is corrected.
+    """
 
     metrics: ContextMetrics
     #: Whether a judge is the model that wrote the replies.

@@ -21,7 +21,14 @@ _BASELINE_NAMES = ("baseline", "control", "none")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MetricTest:
-    """How the ratings move with one metric, or with one condition against the baseline."""
+    """How the ratings move with one metric, or with one condition against the baseline.
+
+    Effects are in SDs of a person's ratings. In JSON, ``spearman`` and ``effect`` pool all
+    sessions, as MemUse does, so differences between people enter them. Their ``by_person`` is the
+    mean of each person's own. ``p`` tests that of ``effect``, and ``decision`` is ``untested``
+    unless the metric varies within three people. ``mixed`` is a `MixedFit`, which does not enter
+    the decision.
+    """
 
     metric: Metric
     sessions: int

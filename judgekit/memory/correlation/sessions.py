@@ -1,6 +1,13 @@
 """Ratings, metrics and conditions from any number of tables, each with one value for a session.
 
 Every series here is indexed by person and session, on which the tables are joined.
+
+`_COLUMNS` lists the columns that are recognised. By default the metrics are the columns of numbers,
+or of yes and no, in the tables without ratings; if there is no such table, in the others.
+
+If sessions were replayed in several conditions, each condition's metrics are tested apart. But if
+the ratings say which condition a session ran in, only the replay in that condition is used, since
+it is the one that was rated. If the metrics have none of those conditions, all replays are used.
 """
 
 import os

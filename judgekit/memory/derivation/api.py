@@ -35,7 +35,10 @@ from judgekit.report.entry_point import entry_point
 def derive(corpus: Source | Sequence[Source], **keywords: Any) -> DerivationResult | Preview:
     """Have a model label what each of a user's messages needs from their past.
 
-    It writes the model-labelled items to ``labels.jsonl`` in the folder ``output``.
+    It writes the model-labelled items to ``labels.jsonl`` in the folder ``output``. The whole
+    corpus is held in memory. ``enriched`` is a table of turn ids under ``item``; if it has a
+    ``label``, as the verdicts of `detect` do, only the positive rows count. ``profile`` is a table
+    of ``person``, ``claim`` and ``evidence``, the ids of the turns that support the claim.
 
     Parameters
     ----------

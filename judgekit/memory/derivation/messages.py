@@ -100,7 +100,17 @@ class Message:
         }
 
     def as_row(self) -> dict[str, Any]:
-        """Return its row of the labels file. If it has no label, ``stages`` says how far it got."""
+        """Return its row of ``labels.jsonl``.
+
+        ``context`` and ``message`` are as the rubric needs-memory reads them. ``evidence`` lists
+        the turns that a reply needs, and ``reference`` is that reply. ``needs_memory`` says whether
+        any evidence is outside the thread, and ``needs_memory_strict`` whether, in addition, the
+        window does not state the referent. ``assistant_only`` says that the assistant supplied all
+        such evidence, so the user may never have said it.
+
+        A withdrawn or failed ``outcome`` has no labels. ``stages`` has the decision and reason of
+        each stage that was reached, with what it cited or checked, and the status of a failure.
+        """
         labels = {
             "evidence": turn_ids(self.evidence),
             "tier": self.tier,
@@ -173,7 +183,11 @@ def sample_messages(
 def _draw_strata(
     histories: Mapping[str, History], flagged: Collection[str], options: DeriveOptions
 ) -> dict[str, str]:
-    """Return each chosen turn's stratum. The proportional one is drawn first, from all user turns.
+    """Return each chosen turn's stratum, which is the first of these to take it.
+
+    The proportional stratum is a simple random sample of the user's turns. The enriched one has the
+    flagged turns. The abstention one is a random sample of the user's first turns in sessions after
+    the first; a message of it that turns out to need memory is withdrawn.
 
     Turns are taken in the order of a hash, so a larger sample holds a smaller one of the same seed.
     """

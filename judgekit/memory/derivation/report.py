@@ -22,7 +22,12 @@ _LOWER_BOUND = (
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class DerivationResult(InstrumentResult):
-    """Where the model-labelled messages were written, and how many of them need memory."""
+    """Where the model-labelled messages were written, and how many of them need memory.
+
+    In JSON, ``memory_rate`` has the ``recorded`` and ``strict`` rates of the proportional stratum,
+    with ``bounds`` for the withdrawn and failed messages. ``strata`` has each stratum's counts, and
+    ``partial_history`` counts the messages whose history the first stage did not see whole.
+    """
 
     path: Path
     options: DeriveOptions

@@ -1,6 +1,19 @@
 """The five stages that label a message, after RealCompanion (Behnam, Kim and Yang, 2026).
 
-The prompts and the rules for tiers are ours. "Stages" in docs/memory/derive.md sets them out.
+The prompts and the rules for tiers are ours. The window is the ``--window`` turns before a message,
+and the thread is the part of it in the same session.
+
+1. ``referent``: the model says what the message points at, and cites the turns that a reply needs.
+2. ``source``: a judge confirms or drops each citation, and says whether the window already states
+   the referent.
+3. ``tier``: a rule sets the tier, with no model.
+4. ``reference``: the model replies, from the message and the confirmed turns alone.
+5. ``support``: the label is withdrawn if those turns do not support the reply. It is demoted if the
+   reply is supported without the turns outside the thread, which are then dropped, and the tier is
+   set again. Otherwise it is kept.
+
+No prompt holds a later turn, another person's turn, or the profile. Each of `QUESTIONS` writes its
+own items and verdicts, so a judge can be calibrated for it on a round that is drawn from them.
 """
 
 import json

@@ -36,6 +36,14 @@ from judgekit.report.result import Result
 def detect(corpus: Source | Sequence[Source], **keywords: Any) -> Result:
     """Write a verdict for each turn to ``output``, and beside it the turns as items.
 
+    The ``window`` of earlier turns reaches into the person's previous sessions, whose starts are
+    marked. A rubric of your own must be binary, and can have the slots ``context``, ``turn``,
+    ``role``, ``speaker`` and ``date``. With ``message`` in place of ``turn``, it is asked only of
+    the user's turns.
+
+    ``baseline/cues`` flags a score of 0.5 or more. Weaker phrases only rank the other turns, and
+    the score is not a probability.
+
     Parameters
     ----------
     corpus : path, DataFrame, or a list of them

@@ -29,7 +29,9 @@ _USUAL_STEMS = ("responses", "responses_negatives")
 def score_integration(instances: Files, **keywords: Any) -> IntegrationResult | Preview:
     """Score replies on Natural Integration, Direct QA, Reference and unprompted recall.
 
-    The metrics are those of MemUse (Sumida, Inoue and Kawahara, 2026).
+    The metrics are those of MemUse (Sumida, Inoue and Kawahara, 2026). A condition is named after
+    its file or, for ``responses.json`` and ``responses_negatives.json``, after its folder. Files
+    with the same name make one condition.
 
     Parameters
     ----------

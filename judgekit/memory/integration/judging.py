@@ -1,4 +1,10 @@
-"""MemUse's questions, the replies that each is asked of, and the verdicts on them."""
+"""MemUse's questions, the replies that each is asked of, and the verdicts on them.
+
+`SCHEMAS` gives the fields that fill the slots of Natural Integration, and ``--map`` changes them.
+The fields ``judge_expected_300`` and ``ground_truth_300`` are cut as MemUse's scorer cuts them.
+The taxonomy reads the fields of schema 1.1 under either schema, unless it is mapped too, as in
+``--map taxonomy.expected=FIELD``.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,6 +1,15 @@
 """MemUse's metrics (Sumida, Inoue and Kawahara, 2026), and the differences between conditions.
 
-"Coverage" in docs/memory/integration.md has the simulated coverage of their intervals.
+``natural_integration`` is a share of the instances, and so is each of `KINDS`, where ``other`` is
+our addition, for replies such as "I don't remember". ``direct_qa`` and ``reference`` are shares of
+the instances' facts. ``gap`` is the first of those less the second, and ``spearman`` correlates
+them over instances; both use only the facts that have both verdicts.
+
+``unprompted_recall`` is a share of the negatives, and ``grounding`` is the mean grade of those
+recalls, from 0 to 2. Each of `GROUNDS` is a share of all negatives, P(recall) * P(level | graded),
+so a recall whose grading failed does not lower it. If no recall was graded, they are undefined.
+
+`tests.memory.test_profile_coverage` measures the coverage of the intervals.
 """
 
 from collections.abc import Mapping, Sequence

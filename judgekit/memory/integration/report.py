@@ -69,7 +69,12 @@ _MEMUSE_FILES = {
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class IntegrationResult(InstrumentResult):
-    """Each condition's metrics, and how the others compare with the first."""
+    """Each condition's metrics, and how the others compare with the first.
+
+    In JSON, ``conditions`` has each one's metrics (see `metrics`) and the ids of `ReplyProblems`.
+    Each of ``comparisons`` has the ``differences`` of ``a`` less ``b``, and a ``decision`` on
+    Natural Integration whose ``basis`` is ``corrected`` or ``judge``.
+    """
 
     #: The instances that cue a memory, and those that do not.
     instances: int

@@ -41,7 +41,8 @@ def score_persona(
     Parameters
     ----------
     profiles : path, DataFrame, a list of them, or a dict of those by system
-        Nested JSON, or tables with the columns person, field and value.
+        Nested JSON, or tables with the columns person, field and value. Unless a file names its
+        systems, it is one run of the system that is named after it, or by ``NAME=FILE``.
     **keywords
         The fields of `PersonaOptions`. Each is named like its flag, and None leaves it unset.
 

@@ -1,6 +1,16 @@
 """What a judge is asked of profiles: which fields match, and whether the turns support a claim.
 
-"Matching" and "The audit" in docs/memory/persona.md describe the two methods, which are ours.
+Both methods are ours. Matching takes three steps:
+
+1. `shortlist` pairs each field with the fields of the other profile that are spelled most like it.
+2. The judge answers the rubric field-match for each pair. Identical fields match without a call.
+3. `maximum_matching` pairs the fields one to one, so a repeated field counts against precision.
+
+A failed judgement is not a mismatch. The matching is found once with every failure as a no, and
+once as a yes. The fields by which the two differ are undecided, and give the figures their bounds.
+
+In the audit, BM25 finds some of the person's turns for each distinct claim, and the judge answers
+the rubric claim-support on them, in one call.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -206,7 +216,10 @@ def _impute_matches(
     ranks: Mapping[FieldPair, int],
     match_rate: float,
 ) -> float:
-    """Let a failed pair add a match as often as these profiles' answered ones, or at the rate.
+    """Return the number of matches that the failed judgements are expected to hold.
+
+    A failed pair adds a match as often as the answered pairs of the same two profiles did. If none
+    was answered, it does so at ``match_rate``, which is that of the whole run.
 
     To leave the undecided fields out would raise every figure, since a field that has found its
     match is not undecided by the failure of its other pairs.

@@ -2,7 +2,7 @@
 
 F1 is 2m / (a + b) for m matches between a and b fields (Dice, 1945), which is the share of all the
 fields of both profiles that are matched. A person's runs repeat one another, so they count as one.
-"Coverage" in docs/memory/persona.md has the simulated coverage of the intervals.
+`tests.memory.test_profile_coverage` measures the coverage of the intervals.
 """
 
 from collections import Counter

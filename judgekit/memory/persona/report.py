@@ -34,7 +34,12 @@ _MAX_MARGINAL = 0.01
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PersonaResult(InstrumentResult):
-    """How each system's profiles stand against the reference, each other and the conversations."""
+    """How each system's profiles stand against the reference, each other and the conversations.
+
+    In JSON, each of ``systems`` is a `SystemScores`. ``comparisons`` has each further system's F1
+    less the first's, paired and averaged by person, and ``agreement`` has the F1 between the first
+    runs of every two systems.
+    """
 
     metrics: PersonaMetrics
     #: The fields that each field was tried against, and the turns for each claim of an audit.
@@ -127,7 +132,10 @@ class PersonaResult(InstrumentResult):
 def write_fields(
     folder: Path, systems: Systems, matches: Sequence[ProfileMatch], audit: Audit
 ) -> None:
-    """Write each rebuilt field, with whether the reference matched it and what the audit found."""
+    """Write each rebuilt field, with whether the reference matched it and what the audit found.
+
+    ``matched`` is 1, 0 or blank. Where two fields compete for one match, either may get it.
+    """
     matched = {
         (*m.pair.run, m.pair.person): m.matching.first for m in matches if not m.pair.against
     }

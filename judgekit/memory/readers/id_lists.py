@@ -2,7 +2,18 @@
 
 A list may be written as JSON, printed by Python or NumPy, or delimited, and its ids may come with
 scores. Whatever could be read in two ways is refused, since a wrong reading would pass for a miss.
-``known`` is always the ids that are known to exist, which are never split or respelled.
+
+These are read::
+
+    ["a", "b"]      [np.int64(3), 4.0]      [3 4]       as JSON, Python or NumPy prints them
+    [("a", 0.9)]    [{"id": "a", "score": 0.9}]         with scores, in order if the list is ranked
+    session 3; session 4                                between semicolons, lines, commas or bars
+    D1:3 D2:7                                           between spaces, if they are known or alike
+    [[4, 0]]                                            an id and its session, in MemBench's columns
+
+``session 3`` alone is refused unless something shows it to be one id, and so is ``[[4, 0]]`` in any
+other column. In every function, ``known`` holds the ids that exist, which are never split or
+respelled.
 """
 
 import ast

@@ -1,4 +1,8 @@
-"""LoCoMo (Maharana et al., 2024): long conversations of two named speakers, with questions."""
+"""LoCoMo (Maharana et al., 2024): long conversations of two named speakers, with questions.
+
+The file is read as released. Each ``sample_id`` is a person, ``speaker_a`` is taken as the user,
+and a photo's caption is added to its turn.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

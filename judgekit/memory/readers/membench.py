@@ -1,4 +1,8 @@
-"""MemBench (Tan et al., 2025): each item is a conversation with one question about it."""
+"""MemBench (Tan et al., 2025): each item is a conversation with one question about it.
+
+The nested, flat and ``data2test`` layouts are read. The reader was written from the published
+layout and two abridged items, since the benchmark's own files were not available.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

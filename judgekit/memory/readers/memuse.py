@@ -1,6 +1,14 @@
 """MemUse (Sumida, Inoue and Kawahara, 2026): its corpus, its instances, and a system's replies.
 
-The corpus has a row for each session, with ``user_id``, ``session_idx`` and ``turns``.
+The corpus has a row for each session, with ``user_id``, ``session_idx``, ``date`` and ``turns``.
+
+Instances are JSON Lines, with ``instance_id``, ``user_id``, ``trigger_session_idx``,
+``input.trigger_quote`` and a ``target``. The target has ``judge_trigger``, ``judge_expected``,
+``ground_truth`` and ``sub_questions``, each with a ``question`` and an ``answer``. A negative has
+the ``event_type`` ``no_memory_cue``, and ``target.prior_session_summaries``.
+
+Replies are ``{"natural": {ID: REPLY}, "direct_qa": {ID: [REPLY, ...]}}``, where ``direct_qa`` is
+optional. A reply that is absent or null is missing, but a blank one is judged.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,4 +1,8 @@
-"""OpenAI-style lists of messages: bare, or under ``messages`` beside whose they are and when."""
+"""OpenAI-style lists of messages: bare, or under ``messages`` beside whose they are and when.
+
+A file is one list of messages, or has a row for each conversation. The person is named by a key
+such as ``user_id``, beside ``messages`` or in ``metadata``.
+"""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime

@@ -1,4 +1,10 @@
-"""Profiles of people, as nested JSON or as a table with a row for each field."""
+"""Profiles of people, as nested JSON or as a table with a row for each field.
+
+A table has the columns ``person``, ``field`` and ``value``, and perhaps ``system`` and ``run``.
+JSON is either ``{PERSON: PROFILE}``, or objects in a list or one to a line. Each such object has
+``person``, perhaps ``system`` and ``run``, and its profile under ``profile`` or as its other keys.
+Nulls and blanks are not fields.
+"""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain

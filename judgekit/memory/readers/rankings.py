@@ -2,6 +2,15 @@
 
 A wide table has a row for each question, with a list of ids. A long one has a row for each rank.
 `to_wide` finds the columns and gives either one form, which `read_rankings` reads.
+
+The question is identified by ``--item``, or by a column such as ``item`` or ``question_id``, or by
+MemBench's ``category``, ``topic`` and ``tid``; failing those, by its row. Its turns are under
+``retrieved`` or, for MemBench, under ``retrieved_sids`` (ids) and ``retrieved_global`` (positions).
+Results that hold their own targets have ``evidence``, or MemBench's ``target_sids``.
+
+A long table is ordered by ``rank``, by ``score`` (highest first) or by ``distance`` (lowest first).
+Ranks start at 0 or 1, with no gap or repeat, and tied scores keep the order of the rows.
+A question's ``evidence`` may stand on one of its rows or on all of them.
 """
 
 import json

@@ -1,4 +1,10 @@
-"""Conversations as a flat table with one row for each turn."""
+"""Conversations as a flat table with one row for each turn.
+
+Only the text and the role are required. With no column for the person, each session is taken as one
+person's, or else the whole file is. With no column for the session, each day is a session. A column
+called ``item`` is the turn's id as it stands, while ``message_id`` or ``id`` takes the place of N
+in ``PERSON/SESSION/N``. A time must start with its year, name its month, or be Unix time.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping

@@ -27,7 +27,8 @@ def score_retrieval(data: Source | Sequence[Source], **keywords: Any) -> Result:
     """Measure Hit@k and recall for each retriever, paired with the first.
 
     A retriever may also be a DataFrame of results, or a function ``f(query, turns, k)`` that
-    returns the best ``k`` of ``turns`` or their ids.
+    returns the best ``k`` of ``turns`` or their ids as text, best first, alone or with scores.
+    A turn has ``id``, ``text``, ``role``, ``speaker``, ``person``, ``session`` and ``time``.
 
     Parameters
     ----------

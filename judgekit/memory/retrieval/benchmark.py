@@ -2,6 +2,13 @@
 
 A benchmark is read from LoCoMo, MemBench, a labels file with its corpus, or a table of results
 that holds its own targets.
+
+In MemBench a turn is a message with its reply, and elsewhere it is one speaker's. A MemBench target
+matches a turn's id (``sid`` or ``mid``) or its position, whatever session is named beside it. One
+id in two sessions, as in ``[[0, 0], [0, 1]]``, is two targets.
+
+A pointer that names no earlier turn of the person is listed and never repaired. In MemBench it
+stays a target that cannot be found, and elsewhere it is ignored.
 """
 
 from collections import defaultdict

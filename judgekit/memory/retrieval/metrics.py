@@ -2,8 +2,11 @@
 
 Hit@k is the share of items with a target among the first k turns. Recall@k is the mean share of an
 item's distinct targets among them, as in MemBench (Tan et al., 2025). Distant items are scored
-apart, as in RealCompanion (Behnam, Kim and Yang, 2026). docs/memory/retrieval.md has the rules for
-short lists and repeated targets, which are ours.
+apart, as in RealCompanion (Behnam, Kim and Yang, 2026). The rules for short lists (`_short_lists`)
+and for repeated targets (`_credit`) are ours.
+
+Intervals are clustered by person. In MemBench, and in results that name no person, the items are
+taken as independent and there is no average by person.
 """
 
 from collections import defaultdict

@@ -31,7 +31,21 @@ _KINDS = {"membench": "MemBench", "locomo": "LoCoMo", "labels": "labelled"}
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class RetrievalResult(StandardResult):
-    """Each retriever's Hit@k and recall@k, and how the first differs from the others."""
+    """Each retriever's Hit@k and recall@k, and how the first differs from the others.
+
+    In JSON, ``retrievers`` has these keys for each retriever, and the first one's are also at the
+    top:
+
+    - ``items``, and by k ``hit``, ``hits`` (a count) and ``recall``.
+    - The same for each of ``categories``, ``strata``, MemBench's two ``keys``, and ``subsets``:
+      ``distant``, ``distant_strict`` (no evidence is in the window) and ``thread`` (the rest).
+    - ``missing``, the questions with no result, which count as misses and give figures ``bounds``;
+      ``unjoined``, the results with no question; ``strays``, the retrieved ids that are not earlier
+      turns of the person; and ``short``, how many lists stop short of each k.
+
+    ``distance`` says how far back the distant items' evidence lies, and ``coverage`` is the share
+    of them whose evidence all fits in a context of each size, in tokens.
+    """
 
     benchmark: Benchmark
     retrievers: Mapping[str, RetrieverScores]

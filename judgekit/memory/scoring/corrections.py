@@ -26,7 +26,13 @@ Pair: TypeAlias = tuple[str, str]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class CorrectedFigure:
-    """One of an instrument's figures in each condition, corrected as `estimate` would."""
+    """One of an instrument's figures in each condition, corrected as `estimate` would.
+
+    Its figures are pooled by item. Labelled items that the run lacks are skipped and counted, and a
+    condition with no labels is not corrected. In JSON, ``comparisons`` has the pairs of conditions
+    that the report compares, with the higher as ``a``, and a nominal scale's figures are under
+    ``levels``.
+    """
 
     #: On a nominal scale, the share of each level. Otherwise one rate or mean, under None.
     levels: Mapping[str | None, EstimateResult]

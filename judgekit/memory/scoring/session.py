@@ -118,7 +118,7 @@ class InstrumentSession:
 
     @property
     def broken(self) -> bool:
-        """Whether any judge or writer failed too often, or some calls were never made."""
+        """Whether any one model failed more than ``--max-failed``, or calls were never made."""
         models = [*self._writers.values(), *self._judge_summaries().values()]
         worst = max((model.failed_share for model in models), default=0)
         return self._session.is_broken(worst, self._options.acceptance.max_failed)
