@@ -205,7 +205,7 @@ def function_at(address: str, folder: Path = Path(), listed: Declared = _UNDECLA
     address = with_path(address, lambda path: os.path.abspath(folder / path))
     if records := _RECORDS.get():
         return records.current(address, listed)
-    return describe_function(_load(address, folder), address=address, listed=listed)
+    return describe_function(load_function(address, folder), address=address, listed=listed)
 
 
 def is_module(name: str) -> bool:
@@ -230,7 +230,7 @@ def restored(record: Code) -> Code:
     now, copied = as_on_disk(record), dict([*record.sources.items()][:1])
     check_unedited(record, replace(now, sources={**now.sources, **copied}))
     is_edited = now.sources != record.sources
-    target = _load(record.address, Path(), record.text if is_edited else None)
+    target = load_function(record.address, Path(), record.text if is_edited else None)
     return replace(record, target=target, state=LiveState(target, opens_objects=False).digest)
 
 
@@ -255,7 +255,11 @@ def check_imports(code: Code) -> None:
             )
 
 
-def _load(address: str, folder: Path, text: str | None = None) -> Callable[..., Any]:
+def load_function(address: str, folder: Path, text: str | None = None) -> Callable[..., Any]:
+    """Import the function at ``/absolute/FILE.py:name``, or at ``module:name`` from a folder.
+
+    ``text`` is source to run in place of the module's own.
+    """
     place, _, name = address.rpartition(":")
     is_file = place.endswith(".py") and os.path.isabs(place)
     if is_file and text is None and not os.path.isfile(place):
