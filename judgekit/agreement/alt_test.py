@@ -2,7 +2,8 @@
 
 Each rater is left out in turn, and the judge and that rater are scored against the others. The
 judge wins if it is shown to lose on fewer items than the rater does, give or take ``epsilon``. It
-passes if it wins against at least half of the raters.
+passes if it wins against at least half of the raters, at a false discovery rate of 5%. The authors
+advise an ``epsilon`` of 0.15 for skilled annotators and 0.2 for experts.
 """
 
 from collections.abc import Mapping
@@ -155,7 +156,8 @@ def _p_value(loss: Floats, design: SamplingDesign, epsilon: float) -> float:
     error, freedom = _standard_error(shares * (loss - mean), design)
     if np.ptp(loss) > 0:
         return float(stdtr(freedom, (mean - epsilon) / error))
-    # With no spread t is undefined. This is the most that such a run could happen by chance.
+    # Every item gave the same loss, so t is undefined. The p-value is then the greatest chance of
+    # such a run under the null hypothesis.
     return 1.0 if mean >= epsilon else float(((1 - epsilon) / (1 - mean)) ** (freedom + 1))
 
 

@@ -86,7 +86,7 @@ def cohen_kappa(
     Notes
     -----
     The interval is a Bayesian bootstrap [3]_ with a weak prior, and allows for clusters by their
-    design effect. docs/reference/methods.md gives the method and its simulated coverage.
+    design effect. docs/reference/methods.md gives the method, and accuracy.md its coverage.
 
     References
     ----------
@@ -188,7 +188,7 @@ def krippendorff_alpha(
     Notes
     -----
     The interval is a Bayesian bootstrap [2]_ with a weak prior, and allows for clusters by their
-    design effect. docs/reference/methods.md gives the method and its simulated coverage.
+    design effect. docs/reference/methods.md gives the method, and accuracy.md its coverage.
 
     References
     ----------

@@ -1,15 +1,28 @@
 """Intervals for any statistic of a panel, by a Bayesian bootstrap (Rubin, 1981).
 
-Each cell of interchangeable items gets a random Gamma weight, and the interval is the percentiles
-of the statistic under those weights. Three additions of ours keep its coverage with few labels,
-rare positives and few clusters:
+Items with the same labels are counted into cells. Each cell gets a random Gamma weight, and the
+interval is the percentiles of the statistic under those weights. There are 4,000 draws, or half as
+many when there are many cells, and decisions use four times as many. The following additions are
+ours, and keep the coverage with few labels, rare positives and few clusters.
 
-- a weak prior, in the form of pseudo-items with random labels;
-- counts that are scaled down by the clusters' design effect;
-- a widening to Student's interval on the jackknife standard error.
+Prior
+    A few pseudo-items with uniformly random labels stand for what the sample happened not to show.
+    Together they count as two items when binary labels are compared, one item otherwise, and 0.2
+    on a continuous scale. A proportion then gets Jeffreys' interval.
+Clusters
+    Every count is multiplied by `design_effect.effective_fraction`. The prior shrinks by the same
+    factor, unless the statistic is a proportion. A single cluster gives no interval.
+Weights and strata
+    A cell counts as its effective number of items (Kish, 1965). Without clusters, the sizes of the
+    strata are held fixed. If the strata are the judge's own verdicts, their sizes are drawn too,
+    and a pseudo-item takes the weight of the stratum in which it could occur.
+Widening
+    The interval is widened to include Student's interval on the jackknife standard error, except
+    for proportions and pairs of binary labels. A difference also gets `_rule_of_three` if no item
+    shows it, or if the sample was stratified on the judge. Every interval includes its estimate.
 
-"Intervals" in docs/reference/methods.md sets out the method, and `tests.benchmarks.coverage`
-measures the coverage that it has with the constants in this module.
+The raters are taken as fixed, so no interval allows for having hired different ones.
+`tests.benchmarks.coverage` measures the coverage that the constants in this module give.
 """
 
 from dataclasses import dataclass, replace
@@ -227,9 +240,9 @@ class _Prior:
     def of(counts: PatternCounts, total_mass: float | None) -> "_Prior":
         """Build the prior for a panel.
 
-        The total mass is two items for binary labels, which makes a proportion's interval Jeffreys'
-        (Brown, Cai and DasGupta, 2001). It is less on finer scales, where a random label is a
-        grosser error.
+        The total mass is two items when binary labels are compared, which makes a proportion's
+        interval Jeffreys' (Brown, Cai and DasGupta, 2001). It is less on finer scales, where a
+        random label is a grosser error.
         """
         patterns, groups = counts.patterns, counts.by_sampling_group
         pseudo_items = _pseudo_items(patterns)

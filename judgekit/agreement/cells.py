@@ -17,9 +17,11 @@ from judgekit.agreement.design_effect import kish_size_from_sums
 from judgekit.agreement.panel import Panel, summation_matrix
 from judgekit.data.arrays import Floats, Ints, sum_by
 
-#: Past this many cells, a bootstrap merges those of like influence.
+#: Past this many cells, a bootstrap merges those that have a similar influence on its statistic.
 MAX_CELLS = 300
+#: The range of the influence is cut into this many bins for that merge.
 _INFLUENCE_BINS = 48
+#: Strata with fewer items than this, and those beyond the largest so many, are pooled into one.
 _MIN_STRATUM_SIZE = 5
 _MAX_STRATA = 24
 
@@ -43,9 +45,9 @@ class Cells:
         return self.square_sum / self.weight_sum
 
     def merge_by_influence(self, terms: Floats, influence: Floats) -> tuple["Cells", Floats]:
-        """Join a stratum's cells of like influence, and return them with their mean terms.
+        """Merge a stratum's cells of similar influence, and return them with their mean terms.
 
-        That keeps the variance and the skew of the statistic whose influence it is.
+        The statistic keeps its variance and its skew.
         """
         position = (influence - influence.min()) / (np.ptp(influence) or 1)
         band = np.round(position * (_INFLUENCE_BINS - 1)).astype(np.intp)

@@ -61,7 +61,7 @@ class Check:
 
     @property
     def outcome(self) -> Outcome:
-        """A pass if the span lies inside the limits, and a fail if it lies wholly outside them."""
+        """A pass if the interval lies inside the limits, and a fail if it lies wholly outside."""
         return (
             self._outcome_of(*self.worst_case_interval)
             if self.worst_case_interval
@@ -76,7 +76,7 @@ class Check:
 
     @property
     def clearance(self) -> float | None:
-        """The estimate's distance from its limit, as a share of its interval's reach that way.
+        """The estimate's distance from its limit, over the interval's half-width on that side.
 
         It is under 1 while the check is inconclusive, and None if no sample would settle it.
         """
@@ -190,7 +190,11 @@ def overall_outcome(checks: Sequence[Check]) -> Outcome:
 
 
 def deciding_check(checks: Sequence[Check]) -> Check | None:
-    """Return the open check that would fail soonest, else the last to pass, else None."""
+    """Return the inconclusive check on which a forecast of further labels should rest.
+
+    That is the one that more labels would fail soonest or, if all would pass, the last to do so.
+    It is None if no sample would settle the decision.
+    """
     unsettled = [check for check in checks if check.outcome == "inconclusive"]
     in_reach = [check for check in unsettled if check.sample_multiple()]
     if failing := [check for check in in_reach if check.limiting_outcome == "fail"]:
@@ -246,8 +250,8 @@ def extreme_imputations(
 def mean_exceeds(excess: Floats, design: SamplingDesign, limit: float, tail: float) -> bool:
     """Test whether the mean of ``excess``, each from -1 to 1, is above the limit.
 
-    The test is one-sided at ``tail``, and allows for clusters. docs/calibrating/probing.md gives
-    its error rates, from `tests.benchmarks.probe`.
+    The test is one-sided at ``tail``, and allows for clusters. `tests.benchmarks.probe` measures
+    its error rates.
     """
     gains, losses = (float(np.maximum(side, 0).mean()) for side in (excess, -excess))
     return _paired_lower_bound(gains, losses, _effective_size(excess, design, tail), tail) > limit

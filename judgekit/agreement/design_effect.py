@@ -1,6 +1,6 @@
-"""What a sample counts as, once its unequal weights and its clusters are allowed for.
+"""The effective size of a sample that has unequal weights or clusters.
 
-The intervals of `bootstrap`, `paired` and `ppi` all make that allowance in the same steps:
+The intervals of `bootstrap`, `paired`, `pooled` and `ppi` all find it in the same steps:
 
 1. Unequal weights, and unequal clusters, count as Kish's (1965) effective number of equal ones.
 2. The jackknife (Quenouille, 1956; Tukey, 1958) gives an estimate's variance over clusters.
@@ -69,7 +69,7 @@ class DesignEffect:
         return 1.0
 
     def effective_fraction(self, tail: float, items: float, *, conservative: bool = False) -> float:
-        """Return `effective_fraction`, though so many ``items`` always count as at least one."""
+        """Return `effective_fraction`, but no less than makes all the ``items`` count as one."""
         fraction = effective_fraction(
             self.precision_ratio, self.effective_clusters, tail, conservative=conservative
         )
@@ -84,9 +84,10 @@ def effective_fraction(
     That is min(1, (z / t)^2 / design effect), given one over the design effect and the effective
     number of clusters (Korn and Graubard, 1998).
 
-    A few people often lack the rare one on whom a judge goes badly wrong, which Student's t does
-    not allow for. So a ``conservative`` test takes t at half the tail, or nearer all of it with
-    more people. That rule is ours; see "The gate" in docs/reference/methods.md.
+    A sample of a few people often lacks the rare person on whom a judge goes badly wrong, and
+    Student's t does not allow for that. So a ``conservative`` test, which the gate uses, takes t at
+    half the tail with up to 15 effective clusters. With G clusters, more than 15, it takes t at
+    1 - 7.5 / G of the tail. That rule is ours.
     """
     t_tail = tail * (1 - conservative * min(1, _FEW_CLUSTERS / clusters) / 2)
     t = stdtrit(degrees_of_freedom(clusters), t_tail)
@@ -109,7 +110,7 @@ def kish_size_from_sums(weight_sum: _Sum, square_sum: _Sum) -> _Sum:
 
 
 def degrees_of_freedom(effective_size: float) -> float:
-    """Return those of Student's t for so many effective units: one fewer, and at least one."""
+    """Return the degrees of freedom of Student's t: the effective size less one, and at least 1."""
     return max(effective_size - 1, 1.0)
 
 

@@ -28,7 +28,7 @@ def homogeneity_test(estimates: Sequence[Estimate], confidence: float) -> Homoge
     Each group's standard error is recovered from the end of its interval that faces the common
     value (Zou and Donner, 2008), and that value is the one that makes Q least. So the test allows
     for whatever the intervals do: skew, weights and clusters. It takes the groups as independent,
-    which errs on the quiet side where they share clusters.
+    which is conservative where they share clusters.
 
     >>> far = [Estimate(0.2, 0.1, 0.3), Estimate(0.6, 0.5, 0.7)]
     >>> homogeneity_test(far, 0.95).p_value < 0.001

@@ -1,12 +1,19 @@
 """Intervals for a candidate judge against a baseline on the same items.
 
-This is a Bayesian bootstrap (Rubin, 1981) with a one-sided boundary prior for each end. A sample
-may have missed the rare item that the candidate gets badly wrong. So the lower end is drawn as if
-one more such item had been seen, and the upper end as if one more had been mended. For a proportion
-that gives the exact bound of Clopper and Pearson (1934).
+This is a Bayesian bootstrap (Rubin, 1981) with a one-sided boundary prior for each end. A flip is
+an item on which the two judges differ. A sample may have missed the rare flip that the candidate
+gets badly wrong. So the lower end is drawn as if one more such flip had been seen, and the upper
+end as if one more had been mended. Each end also gets one pseudo-item among those on which the
+judges agree. For a proportion this gives the exact bound of Clopper and Pearson (1934).
 
-The method is ours. "The gate" in docs/reference/methods.md sets it out, and `tests.benchmarks.gate`
-measures the error rates that it has with the constants in this module.
+If the sample was stratified on the verdicts (see `verdict_strata`), each stratum's share is drawn
+first, and the people's labels are then drawn within it. The share is as certain as the pool's count
+of that stratum, which is the sum of its weights plus a half. With clusters, or with weights but no
+declared strata, it is only as certain as the sample's own count, so the interval is wider. Strata
+that are unrelated to the verdicts enter only through their weights: their sizes are not held fixed.
+
+Clusters shrink the counts as in `design_effect`, by its conservative rule. The method is ours, and
+`tests.benchmarks.gate` measures the error rates that the constants in this module give.
 """
 
 from dataclasses import replace
@@ -46,7 +53,7 @@ class PairedBootstrap:
     clusters and far tails are allowed for here, so a caller need not raise the level or the draws.
 
     If the items are a sample of a ``pool`` whose verdicts are known, no pseudo-item weighs more
-    than the flips like it that the pool has.
+    than the pool's share of similar flips.
     """
 
     def __init__(
@@ -103,10 +110,10 @@ class PairedBootstrap:
         return strata.classify(items) if strata else np.zeros(items.size, dtype=np.intp)
 
     def _measure_strata(self) -> tuple[Cells, Floats]:
-        """Return each verdict stratum as one cell, and the weight of an item that it had missed.
+        """Return each verdict stratum as one cell, and the weight that an unseen item has in each.
 
-        Where the design's strata give the pool's count of one, its size is as sure as that count.
-        With clusters it is not, since new people would fill the strata differently.
+        If the declared strata give the pool's count of a verdict stratum, its size is as certain as
+        that count. With clusters it is less so, since new people would fill the strata differently.
         """
         design, shares, stratum = self._panel.design, self._shares, self._stratum(self._panel)
         count = int(max(stratum.max(), self._pseudo_stratum.max())) + 1

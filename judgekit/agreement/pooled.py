@@ -4,15 +4,22 @@ The estimate is a generalised regression estimator (Särndal, Swensson and Wretm
 labels are regressed on the two verdicts, the fit stands in for a label on every item of the pool,
 and the labelled items' weighted residuals correct it. A poor fit costs precision but adds no bias.
 
-Each end of the interval combines three distances in quadrature, as in MOVER (Zou and Donner, 2008):
+Each end of the interval is the root of the sum of three squared distances, as in the method of
+variance estimates recovery (Zou and Donner, 2008):
 
-1. Student's t times the standard error, from residuals that are corrected for leverage (HC3;
-   MacKinnon and White, 1985) and from the pool's own sampling error.
-2. What the labels may have missed among the flips that the pool does have.
-3. What the pool may have missed: gross errors at the rate that a pool of its size cannot rule out.
+1. Student's t times the standard error. That comes from residuals that are corrected for leverage
+   (HC3; MacKinnon and White, 1985), and from the pool's own sampling error.
+2. Errors that the labels may have missed among the flips and agreements that the pool has.
+3. Errors that the pool may have missed: gross ones, at the rate that its size cannot rule out.
 
-The last two are Clopper and Pearson's (1934) bound for a count of none, and are ours. "The gate" in
-docs/reference/methods.md sets them out, and `tests.benchmarks.queue` measures the error rates.
+The last two are ours, and use Clopper and Pearson's (1934) bound for a count of zero. Clusters
+shrink the counts as in `design_effect`. An interval for the pool's own items leaves out the
+clusters, the pool's sampling error and the third distance.
+
+`judgekit.gating.pool` decides when this method is used. `tests.benchmarks.queue` measures its error
+rates. With 60 labels on real graded pairs, its median interval was 1.17 times as wide as the true
+spread of the estimate, and at most 1.27 times. For a candidate whose only changes are rare gross
+errors it was 1.8 times, since the pool cannot say which judge is right.
 """
 
 from collections.abc import Sequence
@@ -40,19 +47,19 @@ DIFFERENCE = (-1.0, 1.0)
 _PRIOR_ITEMS = 4.0
 #: The share of the draws that are made at random, whatever the verdicts.
 _RANDOM_SHARE = 0.1
-#: The share of labels that are taken to be unrelated to the verdicts: when a label is guessed, and
-#: when its spread is.
+#: Before any label is seen, this share of the labels is assumed to be unrelated to the verdicts.
+#: The first is for the guess at a label's mean, and the second for the guess at its spread.
 _UNRELATED, _UNRELATED_FOR_SPREAD = 0.5, 0.6
 #: Student's t loses a degree of freedom for each coefficient, and one for the chance agreement.
 _FITTED_TERMS = 4
-#: What the labels may have missed among flips, and among agreements, counts so many times. With
-#: 1 for each, damaged judges and rare positives passed falsely in up to a tenth of the studies.
+#: The allowance for missed errors is multiplied by these, among flips and among agreements. With 1
+#: for each, damaged judges and rare positives passed falsely in up to a tenth of the studies.
 _FLIP_CAUTION, _AGREEMENT_CAUTION = 1.2, 1.4
 _MAX_LEVERAGE = 0.8
 _RIDGE = 1e-6
-#: A move so long leaves any interval, since kappa lies between -1 and 1.
+#: The width of the range of a difference of kappas. A step this long leaves any interval.
 _RANGE = 4.0
-#: A longer graded scale is spanned by so many levels, and its flips are cut at so many sizes.
+#: A longer graded scale is represented by this many levels, and this many sizes of flip.
 _MAX_LEVELS = 11
 _TINY = 1e-9
 
@@ -134,7 +141,7 @@ class PairedVerdicts:
 
     @cached_property
     def guess(self) -> Floats:
-        """The mean basis of each kind's labels, before any is seen: one of the verdicts, or any."""
+        """The prior mean basis of each kind's labels: a mix of the two verdicts and any level."""
         guess: Floats = (1 - _UNRELATED) * self.bases.mean(0) + _UNRELATED * self.span.mean(0)
         return guess
 
@@ -364,8 +371,9 @@ class PoolRegression:
     ) -> Floats:
         """Return the most that labels unlike any that were seen could move the estimate.
 
-        In each of `PairedVerdicts.flip_sets`, the share that its labels cannot rule out gets the
-        verdict that pulls this way as its label. Where the judges agree, it gets the worst label.
+        Each of `PairedVerdicts.flip_sets` may hide a share of items that its labels cannot rule
+        out. Among flips, those are given as their label whichever verdict moves the estimate in
+        this direction. Among agreements they are given the worst label. The largest move counts.
         """
         pool, sets = self._pool, self._pool.flip_sets
         fitted = (self._slopes * self._fitted).sum(2)

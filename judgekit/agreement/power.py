@@ -4,8 +4,8 @@ Our intervals are wider than normal ones in small samples, so a textbook formula
 few. Instead the real interval is computed on a few simulated samples, a regression learns where its
 ends fall, and a normal model adds sampling error, people and looks.
 
-The method is ours. "Method and accuracy" in docs/annotating/planning.md sets it out, and
-`tests.benchmarks.plan` compares it, with the constants in this module, to whole simulated studies.
+The method is ours. `tests.benchmarks.plan` compares it, with the constants in this module, to whole
+simulated studies.
 """
 
 import math
@@ -182,7 +182,8 @@ def labels_needed(
     """Estimate how much more would settle a gate with 80% power, were its estimate the truth.
 
     The panel's last two raters are the baseline and the candidate, ``difference`` is its
-    `kappa_difference`, and ``confidence`` is the level of the look that is to settle it.
+    `kappa_difference`, and ``confidence`` is the level of the look that is to settle it. It is
+    found as a plan is, but from a few simulated samples at one size.
     """
     population = Population.from_panel(panel, difference, paired=True)
     if population is None or not (effect_size := population.value + margin):

@@ -1,8 +1,9 @@
 """Whether a sample was drawn by the judges' verdicts, and the weights that make up for it.
 
 People like to label the items that a judge flagged, or on which two judges differ. Taken for a
-random sample, such labels bias every rate. One test looks for this, for every command: see "How the
-sample was drawn" in docs/reference/methods.md.
+random sample, such labels bias every rate. So each combination of verdicts is tested for having
+more or fewer labels than its share of the pool, and a sample that fails is post-stratified.
+`judgekit.dataset.design` applies this one test for every command.
 """
 
 from dataclasses import dataclass, replace
@@ -16,11 +17,11 @@ from judgekit.data.design import SamplingDesign
 
 #: In place of a verdict's class: the judgement failed, or the judge was not asked.
 FAILED, UNASKED = -1, -2
-#: How seldom a sample that fits its design is taken to have been drawn by verdict, or by cluster.
+#: The significance level of the tests for a sample that was drawn by verdict, or by cluster.
 _ALPHA = 1e-3
 #: Cells may go without a label if a random sample would have had fewer than this from them all.
 _FEW_LABELS = 5
-#: So may the items with no verdict, up to this share of the pool.
+#: The items with no verdict may go without a label too, up to this share of the pool.
 _MAX_UNJUDGED = 0.05
 #: Groups are weighted apart only if that leaves this many labels in the average cell.
 _LABELS_PER_CELL = 10
@@ -58,7 +59,7 @@ class VerdictCells:
 
     @cached_property
     def cell(self) -> Ints:
-        """Each item's combination of verdicts. To lack one in either way is the same."""
+        """Each item's combination of verdicts. `FAILED` and `UNASKED` count as the same."""
         cell = np.zeros(self.design.size, dtype=np.intp)
         for classes in np.maximum(self.classes, FAILED) + 1:
             cell = pd.factorize(cell * (classes.max() + 1) + classes)[0]
@@ -113,7 +114,7 @@ class VerdictCells:
 
     @cached_property
     def _strata(self) -> tuple[Ints, Mask]:
-        """The cells to weight by, and the items that they cover: a group with no label is left."""
+        """The cells to weight by, and the items that they cover, which omit unlabelled groups."""
         if self.groups is not None:
             covered = self.pool & np.isin(self.groups, self.groups[self.design.in_sample])
             cells = pd.factorize(self.groups * (self.cell.max() + 1) + self.cell)[0]

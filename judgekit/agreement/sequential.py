@@ -6,8 +6,7 @@ is tested at just the alpha that it spends, so the total holds however the looks
 The looks at a queue come at sizes that are known beforehand, so their correlation is known too, and
 they all share one boundary (Pocock, 1977), which costs far less.
 
-The schedules are ours; see "The gate" in docs/reference/methods.md, and `tests.benchmarks.gate` and
-`tests.benchmarks.queue` for their error rates.
+The schedules are ours. `tests.benchmarks.gate` and `tests.benchmarks.queue` measure their errors.
 """
 
 from functools import cache
@@ -22,6 +21,7 @@ from judgekit.data.options import HIGHEST_CONFIDENCE
 #: The numbers of items at which a queue is looked at. Each is about 1.4 times the last.
 LOOK_SIZES = (20, 30, 40, 60, 80, 110, 150, 200, 280, 400)
 
+#: A longer queue has further looks, each at this multiple of the size of the last.
 _GROWTH = 1.4
 _ALPHA = round((1 - DECISION_CONFIDENCE) / 2, 15)
 #: What all the looks past the plan may add to the error at each end, however many they are.
@@ -55,7 +55,8 @@ def look_confidence(look: int, planned: int) -> float:
 def queue_alpha(look: int = 1, planned: int = 1) -> float:
     """Return the one-sided alpha of a queue that takes the place of this look and all later ones.
 
-    It has what the plan has left or, past the plan, what the unplanned looks have left.
+    The queue gets the alpha that the remaining planned looks would have spent. Past the plan, it
+    gets what the remaining unplanned looks would have spent.
 
     >>> [round(queue_alpha(look, planned=2), 3) for look in (1, 2, 3, 4)]
     [0.05, 0.025, 0.02, 0.01]
@@ -79,7 +80,7 @@ def look_sizes(most: int = LOOK_SIZES[-1], first: int = LOOK_SIZES[0]) -> tuple[
 
 @cache
 def boundary_confidence(sizes: tuple[int, ...], alpha: float = _ALPHA) -> float:
-    """Return the level of the interval at every look, so that all err by ``alpha`` at each end.
+    """Return the confidence level at which all the looks together err by ``alpha`` at each end.
 
     This is Pocock's (1977) constant boundary, for looks at these increasing sizes.
 

@@ -1,8 +1,10 @@
-"""The ways in which two judges' verdicts can divide a sample, for the intervals of a gate.
+"""The ways in which two judges' verdicts can stratify a sample, for the intervals of a gate.
 
 A gate's sample may oversample the flips, which are the items on which the baseline and the
-candidate differ. `SamplingDesign` says whether its strata follow one of these divisions. See "The
-gate" in docs/reference/methods.md.
+candidate differ. That is recognised from the declared strata or, if there are none, from the
+weights. On a binary scale the strata are then the four pairs of verdicts. On other scales they are
+the items on which the candidate's verdict is lower, the same and higher. A sample that was drawn on
+the disagreements of other judges gets no such strata.
 """
 
 from collections.abc import Callable

@@ -3,9 +3,9 @@
 Each person gave many sessions. Every interval is the wider of two. One takes the person as the
 unit, with a jackknife and Student's t, so it allows for people who differ. The other takes the
 sessions as independent, and guards against a few people who happen to be alike. That rule is ours;
-docs/memory/correlate.md gives its error rates, from `tests.benchmarks.effects`.
+`tests.benchmarks.effects` measures its error rates.
 
-In every array of ``people``, they are numbered from 0 with none skipped.
+Every ``people`` array numbers the people from 0, with no number skipped.
 """
 
 from dataclasses import dataclass
@@ -46,9 +46,9 @@ class Association:
 
     spearman: Estimate
     spearman_by_person: Estimate
-    #: The slope of all sessions together, which differences between people enter.
+    #: The slope of all sessions together. Differences between people can confound it.
     effect: Estimate
-    #: The mean of each person's own slope, which they do not.
+    #: The mean of each person's own slope, which differences between people cannot confound.
     effect_by_person: Effect
     #: The number of people whose sessions differ in the metric.
     people: int

@@ -27,6 +27,7 @@ from judgekit.data.estimate import Estimate, undefined
 from judgekit.data.ratings import ANSWERED, Role, Status
 from judgekit.data.scale import Scale
 
+#: A report lists at most this many pairs of raters, which caps its cost on a crowd.
 _MAX_PAIRS = 300
 #: Up to this many raters, every pair is reported, even one that shares no item.
 _MAX_RATERS_FOR_ALL_PAIRS = 6
@@ -95,6 +96,7 @@ class PairFigures(FigureSet):
     ac2: Estimate | None = None
     spearman: Estimate | None = None
     kendall: Estimate | None = None
+    #: Shrout and Fleiss' (1979) ICC(2,1).
     icc: Estimate | None = None
 
     def headline_kappa(self, scale: Scale) -> Estimate:

@@ -2,6 +2,11 @@
 
 It needs the extra `local`, the checkout's history and 16 GB of memory. On one thread the release
 takes some 25 minutes for the whole pilot, so ``--items`` takes a random few.
+
+Each side is a whole process that computes in float32, timed once by processor time. Starting up and
+the rubric's 375 tokens are paid for once, so a short run gains less. Of a prompt's 551 tokens, 176
+are the item's own, so no run can gain much more than three times. Four items to a pass take about a
+fifth less time than one, and eight take no less than four.
 """
 
 import argparse

@@ -1,6 +1,15 @@
 """The speed and memory of the statistics: ``python -m tests.benchmarks.speed``.
 
-docs/reference/speed.md gives the method. It needs Linux and the extra `bench`.
+It needs Linux and the extra `bench`. docs/reference/speed.md summarises the results.
+
+Each figure is a ratio to something else in the same run, with one BLAS thread. The two sides take
+turns, and the ratio is that of their median wall times. The data is synthetic and seeded. Unless a
+row says otherwise, it is a CSV file with three people and a judge. scipy and judgegate make as many
+draws as we do, and scipy uses its quickest method, the percentile. evalaudit makes its default
+1,000 draws, for its two-rater alpha.
+
+The reports on many raters miss their target because of the number of figures. On five levels each
+pair of raters has 17 intervals, at about 2 ms each, and a report lists up to 300 pairs.
 """
 
 import os
