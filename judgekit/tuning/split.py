@@ -1,4 +1,10 @@
-"""Which items are learnt from, which score the candidates, and which are held out for the gate."""
+"""Which items are learnt from, which score the candidates, and which are held out for the gate.
+
+The data's own split is used, or else its people are divided in half. About a third of the dev
+people supply the items to learn from, and the others score the candidates. So no worked example is
+scored on itself or on its person's other items. A dev item is left out if it has the text of a test
+item or of an existing example.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

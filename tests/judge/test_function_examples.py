@@ -1,11 +1,11 @@
-"""The manual's DeepEval metric and dspy module, run as they are printed, on the loopback provider.
+"""The DeepEval metric and the dspy module in examples/functions, run on the loopback provider.
 
 DeepEval holds click and rich to older versions, so it gets an environment of its own.
 """
 
 import json
 import os
-import re
+import shutil
 import subprocess
 import sys
 
@@ -13,7 +13,7 @@ import pytest
 from uv import find_uv_bin
 
 from tests.support.functions import labelled
-from tests.support.helpers import need_package_index, write
+from tests.support.helpers import need_package_index
 from tests.support.judging import rows
 from tests.support.shared import ROOT
 
@@ -31,11 +31,9 @@ def call(*command, **variables):
     return done.stdout
 
 
-def calibrate(python, package, server):
-    """Run the example that starts by importing a package, replay it, and return its kappa."""
-    manual = (ROOT / "docs" / "judges.md").read_text("utf-8")
-    (example,) = re.findall(rf"```python\n((?:from|import) {package}\b.*?)```", manual, re.S)
-    write("example.py", example)
+def calibrate(python, example, server):
+    """Run an example, replay it, and return its kappa."""
+    shutil.copy(ROOT / "examples/functions" / example, "example.py")
     variables = dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{server.url}/v1")
     variables |= OFFLINE | {"PYTHONPATH": str(ROOT), "DSPY_CACHEDIR": os.path.abspath("dspy")}
     flags = "--judge", "example.py:helpful", "--verdicts", "verdicts", "--json"
@@ -54,7 +52,7 @@ def test_a_deepeval_metric_is_a_judge(server):
     server.script = lambda call: json.dumps(
         {"score": 9 if "a good answer" in call.prompt else 2, "reason": "It says so."}
     )
-    assert (calibrate(python, "deepeval", server), len(server.calls)) == (1, 12)
+    assert (calibrate(python, "deepeval_metric.py", server), len(server.calls)) == (1, 12)
     first = rows("verdicts/helpful.jsonl")[0]
     assert (first["label"], first["score"], first["reason"]) == ("pass", 0.9, "It says so.")
 
@@ -63,5 +61,5 @@ def test_a_dspy_module_is_a_judge(server):
     server.script = lambda call: json.dumps(
         {"reason": "It says so.", "is_helpful": "a good answer" in call.prompt}
     )
-    assert calibrate(sys.executable, "dspy", server) == 1
+    assert calibrate(sys.executable, "dspy_module.py", server) == 1
     assert rows("verdicts/helpful.jsonl")[0]["reason"] == "It says so."

@@ -2,18 +2,15 @@
 
 import json
 import re
-import shlex
-import shutil
-import subprocess
-import sys
 
+import pandas as pd
 import pytest
 
 from judgekit.formats.rubric_file import find_rubric
 from tests.support.helpers import run, run_json, words, write
 from tests.support.judging import rows as written
 from tests.support.probing import PAIR_TITLES, chooses_well, pair_rows, save, served, slots
-from tests.support.shared import ROOT, expected, shared
+from tests.support.shared import expected, shared
 
 RUBRIC = "pairwise-preference"
 EVALUATORS = ("GPT-4", "ChatGPT")
@@ -30,13 +27,13 @@ def recorded(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", EVALUATORS)
-def test_the_documented_commands_give_llmbar_its_consistency_and_kappa(name):
-    shutil.copy(shared(f"data/llmbar/{name}.Vanilla.result.json"), "result.json")
-    page = (ROOT / "docs/calibrating/judges.md").read_text("utf-8").replace("\\\n", "")
-    convert, agree = map(shlex.split, re.findall(r"^(?:python|judgekit).*llmbar.*", page, re.M))
-    subprocess.run([sys.executable, *convert[1:]], check=True)
-    pairs = {frozenset((p["a"], p["b"])): p for p in run_json(*agree[1:])["pairs"]}
+def test_a_column_for_each_order_gives_llmbar_its_consistency_and_kappa(name):
+    results = json.loads(shared(f"data/llmbar/{name}.Vanilla.result.json").read_bytes())
+    pd.json_normalize(results, "results", "label").to_csv("llmbar.csv")
     original, swapped, published = "swap = False.winner", "swap = True.winner", recorded(name)
+    judges = "--judge", original, "--judge", swapped
+    report = run_json("agree", "llmbar.csv", "--raters", "label", *judges)
+    pairs = {frozenset((p["a"], p["b"])): p for p in report["pairs"]}
     assert 100 * pairs[frozenset((original, swapped))]["agreement"]["value"] == pytest.approx(
         published["equal"]
     )

@@ -43,6 +43,9 @@ def follow(line, *, scripted):
         need_model(model, torch=True)
     if program in ("mkdir", "cd"):
         return {"mkdir": os.makedirs, "cd": os.chdir}[program](arguments[-1]) or ""
+    if program == "cp":
+        shutil.copy(*arguments)
+        return ""
     if program == "python":
         return subprocess.check_output([sys.executable, *arguments], encoding="utf-8")
     assert program == "judgekit"

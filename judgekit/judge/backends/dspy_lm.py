@@ -1,4 +1,10 @@
-"""``dspy/PROVIDER/NAME``: any provider that dspy can reach. Only its transport is used."""
+"""``dspy/PROVIDER/NAME``: any provider that dspy can reach. Only its transport is used.
+
+dspy itself reaches anthropic, azure, deepinfra, deepseek, fireworks_ai, gemini, groq, hosted_vllm,
+moonshot, ollama, openai (through the Responses API where need be), openrouter, parasail,
+together_ai and xai, with ``reasoning_effort`` and its common settings. Other providers and
+parameters need LiteLLM. Unlike the other back ends, it reads all of a reply that is too large.
+"""
 
 import json
 import os

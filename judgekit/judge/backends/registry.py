@@ -57,6 +57,9 @@ def register_backend(prefix: str, factory: Factory) -> None:
     The source of the factory's module is part of a judge's fingerprint and cache keys, as are the
     factory's attributes ``files`` and ``version``, if it has them.
 
+    The back end raises `Retryable` if another attempt could succeed, and `JudgeError` to stop the
+    run. `Backend` describes the protocol.
+
     This lasts as long as the process. For the command line, publish the factory as an entry point
     named ``prefix`` in the group ``judgekit.backends``.
 
