@@ -24,11 +24,13 @@ from pathlib import Path
 import pandas as pd
 
 from judgekit.data.conversation import Turn, join_ids, split_speaker
+from judgekit.data.option_group import several
 from judgekit.data.scale import fold, parse_number
+from judgekit.dataset.files import locate
 from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats.gold_set import read_gold_set
 from judgekit.formats.opening import display_path, is_stdin, open_input
-from judgekit.formats.read import pieces_of, read
+from judgekit.formats.read import Source, pieces_of, read
 from judgekit.formats.table import text_array
 from judgekit.memory.readers import locomo, memuse, messages, turn_table
 from judgekit.memory.readers.records import Record, records_of
@@ -93,9 +95,14 @@ class Corpus:
             yield Turn(person, session, role, text, turn_id, speaker, time, position)
 
 
+def locate_corpus(sources: Source | Sequence[Source]) -> list[Path | pd.DataFrame]:
+    """Return one source or several as a list, with the name of a bundled set as its folder."""
+    return [each if isinstance(each, pd.DataFrame) else locate(each) for each in several(sources)]
+
+
 @contextmanager
 def open_corpus(
-    sources: Sequence[Path | pd.DataFrame], columns: Mapping[str, str] | None = None
+    sources: Sequence[Source], columns: Mapping[str, str] | None = None
 ) -> Iterator[Corpus]:
     """Read conversations in any format. ``columns`` has a flat table's names for its parts."""
     names, notes = _short_names(sources), list[str]()
@@ -139,9 +146,11 @@ def corpus_of(turns: LocatedTurns, names: Sequence[str], notes: list[str]) -> It
         yield corpus
 
 
-def _short_names(sources: Sequence[Path | pd.DataFrame]) -> list[str]:
+def _short_names(sources: Sequence[Source]) -> list[str]:
     """Return a short name for each source that no other has."""
-    paths = [s if isinstance(s, Path) else Path(f"table-{n}") for n, s in enumerate(sources, 1)]
+    paths = [
+        Path(f"table-{n}" if isinstance(s, pd.DataFrame) else s) for n, s in enumerate(sources, 1)
+    ]
     for path, count in Counter(map(os.path.realpath, paths)).items():
         if count > 1:
             raise InputError("this file is named twice", "Name it once", where=path)
@@ -151,7 +160,7 @@ def _short_names(sources: Sequence[Path | pd.DataFrame]) -> list[str]:
 
 
 def _read_turns(
-    source: Path | pd.DataFrame, name: str, columns: Mapping[str, str], notes: list[str]
+    source: Source, name: str, columns: Mapping[str, str], notes: list[str]
 ) -> LocatedTurns:
     """Yield a source's turns in its own order. ``name`` stands for a person that it leaves out."""
     if unknown := columns.keys() - turn_table.COLUMNS.keys():
@@ -161,7 +170,7 @@ def _read_turns(
         )
     if isinstance(source, pd.DataFrame):
         yield from turn_table.read_turns([read(source)], name, columns, notes)
-    elif not is_stdin(source) and source.is_dir():
+    elif not is_stdin(source := Path(source)) and source.is_dir():
         yield from _read_gold_set(source)
     else:
         with open_input(source) as file:

@@ -19,28 +19,30 @@ import numpy as np
 import pandas as pd
 
 from judgekit.data.conversation import join_ids
-from judgekit.data.scale import fold
-from judgekit.dataset.heuristics import MISSING_MARKERS, polarity
 from judgekit.errors import InputError, choose_from, listing, plural, quote
 from judgekit.formats.opening import display_path, open_input
-from judgekit.formats.read import pieces_of, read
+from judgekit.formats.read import Source, pieces_of, read
 from judgekit.formats.table import Table
 from judgekit.memory.corpus import Corpus, corpus_of, open_corpus
+from judgekit.memory.options import WINDOW
 from judgekit.memory.readers import locomo, membench
+from judgekit.memory.readers.columns import required_column, word_in, yes_or_no
 from judgekit.memory.readers.id_lists import read_ids
 from judgekit.memory.readers.records import Record, records_of
 from judgekit.memory.retrievers import History, histories
 
 LABELS_FORMAT = 1
-_REQUIRED = ("item", "evidence")
+#: The stratum that is a simple random sample, and so the only one that stands for all messages.
+PROPORTIONAL = "proportional"
+STRATA = (PROPORTIONAL, "enriched", "abstention")
+#: The outcomes of a row that has labels, and all outcomes.
+LABELLED = ("kept", "demoted")
+OUTCOMES = (*LABELLED, "withdrawn", "failed")
 _OPTIONAL = (
     *("tier", "category", "stratum", "reference", "needs_memory", "needs_memory_strict"),
     *("outcome", "labelled_by", "format"),
 )
-_CHOICES = {
-    "outcome": ("kept", "demoted", "withdrawn", "failed"),
-    "stratum": ("proportional", "enriched", "abstention"),
-}
+_CHOICES = {"outcome": OUTCOMES, "stratum": STRATA}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,6 +63,14 @@ class Query:
     reference: str = ""
     needs_memory: bool | None = None
     needs_memory_strict: bool | None = None
+
+    def beyond(self, window: int) -> list[bool]:
+        """Return whether each turn of its evidence is more than ``window`` turns back."""
+        return [self.position - at > window for at in self.evidence]
+
+    def requires_memory(self, window: int = WINDOW) -> bool:
+        """Return what its label says or, failing that, whether any evidence is `beyond`."""
+        return any(self.beyond(window)) if self.needs_memory is None else self.needs_memory
 
 
 class BrokenPointer(NamedTuple):
@@ -110,7 +120,7 @@ class Queries:
     def accept(self, label: Label) -> bool:
         """Return whether a label can be a query, and count it as left out if not."""
         self.model_labelled |= label.by_model
-        if is_void := label.outcome in ("withdrawn", "failed"):
+        if is_void := label.outcome not in ("", *LABELLED):
             self.left_out[label.outcome] += 1
         return not is_void
 
@@ -135,8 +145,8 @@ class Queries:
 
 
 def read_queries(
-    source: Path | pd.DataFrame,
-    corpus: Sequence[Path | pd.DataFrame] = (),
+    source: Source,
+    corpus: Sequence[Source] = (),
     columns: Mapping[str, str] | None = None,
 ) -> Queries:
     """Read LoCoMo, or a labels file with its ``corpus``. ``columns`` is as in `open_corpus`."""
@@ -149,12 +159,12 @@ def read_queries(
     return queries_of_locomo(file)
 
 
-def read_source(source: Path | pd.DataFrame) -> BenchmarkFile | Table:
+def read_source(source: Source) -> BenchmarkFile | Table:
     """Read a file of queries, whichever its kind. It is opened once, as a named pipe must be."""
     if isinstance(source, pd.DataFrame):
         return read(source)
-    with open_input(source) as file:
-        with closing(records_of(path := display_path(source), file)) as records:
+    with open_input(Path(source)) as file:
+        with closing(records_of(path := display_path(Path(source)), file)) as records:
             first = next(records, None)
             if first and membench.recognises(first):
                 return BenchmarkFile("membench", path, [first, *records])
@@ -196,7 +206,7 @@ def queries_of_locomo(file: BenchmarkFile) -> Queries:
 
 
 def queries_of_labels(
-    table: Table, corpus: Sequence[Path | pd.DataFrame], columns: Mapping[str, str] | None
+    table: Table, corpus: Sequence[Source], columns: Mapping[str, str] | None
 ) -> Queries:
     """Join a labels file to its corpus. Each message may see only the turns before it."""
     if not corpus:
@@ -220,14 +230,9 @@ def queries_of_labels(
 
 def read_labels(table: Table, turn_ids: Collection[str]) -> Iterator[Label]:
     """Yield the rows of a labels file. Only ``item`` and ``evidence`` are required."""
-    columns = {name: table.find(name) for name in (*_REQUIRED, *_OPTIONAL)}
-    for name in _REQUIRED:
-        if not columns[name]:
-            raise InputError(
-                f"there is no column {quote(name)}",
-                f"A labels file needs item and evidence, and this has: {listing(table.columns)}",
-                where=table.path,
-            )
+    columns = {name: table.find(name) for name in _OPTIONAL}
+    for name in ("item", "evidence"):
+        columns[name] = required_column(table, name, layout="labels the columns item and evidence")
     seen: dict[str, int] = {}
     for at in range(len(table)):
         row = {name: table.columns[c][at].strip() if c else "" for name, c in columns.items()}
@@ -275,7 +280,7 @@ def _join(label: Label, queries: Queries, person_of: Mapping[str, str]) -> Query
 def _label(row: Mapping[str, str], where: str, turn_ids: Collection[str]) -> Label:
     if not row["item"]:
         raise InputError("'item' is blank", "Give the id of the message", where=where)
-    if _word(row["format"]) not in ("", str(LABELS_FORMAT)):
+    if word_in(row["format"]) not in ("", str(LABELS_FORMAT)):
         raise InputError(
             f"this has format {quote(row['format'])}, and only {LABELS_FORMAT} can be read",
             "Upgrade judgekit, or remove the column if it is your own",
@@ -284,22 +289,18 @@ def _label(row: Mapping[str, str], where: str, turn_ids: Collection[str]) -> Lab
     evidence = read_ids(row["evidence"], where, turn_ids)
     query = Query(
         item=row["item"],
-        category=_word(row["tier"] or row["category"]),
+        category=word_in(row["tier"] or row["category"]),
         stratum=_choice(row, "stratum", where),
         reference=row["reference"],
         needs_memory=_boolean(row, "needs_memory", where),
         needs_memory_strict=_boolean(row, "needs_memory_strict", where),
     )
-    by_model = _word(row["labelled_by"]) == "model"
+    by_model = word_in(row["labelled_by"]) == "model"
     return Label(query, evidence, _choice(row, "outcome", where), by_model)
 
 
-def _word(cell: str) -> str:
-    return "" if (word := fold(cell)) in MISSING_MARKERS else word
-
-
 def _choice(row: Mapping[str, str], name: str, where: str) -> str:
-    if (word := _word(row[name])) and word not in _CHOICES[name]:
+    if (word := word_in(row[name])) and word not in _CHOICES[name]:
         raise InputError(
             f"the {name} {quote(row[name])} is not known",
             choose_from(word, _CHOICES[name]) + "; or rename the column, if it is your own",
@@ -309,8 +310,8 @@ def _choice(row: Mapping[str, str], name: str, where: str) -> str:
 
 
 def _boolean(row: Mapping[str, str], name: str, where: str) -> bool | None:
-    if not (word := _word(row[name])):
+    if not (word := word_in(row[name])):
         return None
-    if values := polarity([word]):
-        return bool(values[word])
+    if (value := yes_or_no(word)) is not None:
+        return value
     raise InputError(f"{name} is {quote(row[name])}", "Write yes or no", where=where)

@@ -1,10 +1,7 @@
 """`score_context`, and the reading of its labels and of the user's own replies."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from judgekit.errors import InputError, listing, plural, quote
 from judgekit.formats.read import Source, read
@@ -15,6 +12,7 @@ from judgekit.memory.context.metrics import measure
 from judgekit.memory.context.report import ContextResult, label_notes
 from judgekit.memory.options import ContextOptions, CorpusOptions, Named
 from judgekit.memory.queries import Queries, read_queries
+from judgekit.memory.readers.columns import required_column, stripped_cells
 from judgekit.memory.scoring.questions import named_sources
 from judgekit.memory.scoring.session import InstrumentSession
 from judgekit.report.entry_point import entry_point
@@ -77,11 +75,7 @@ def score_context(labels: Source, **keywords: Any) -> ContextResult | Preview:
 
 def _read_labels(labels: Source, conversations: CorpusOptions) -> Queries:
     """Leave out an item with broken evidence, whose labelled condition would lack some of it."""
-    source, *corpus = (
-        each if isinstance(each, pd.DataFrame) else Path(each)
-        for each in (labels, *conversations.corpus)
-    )
-    queries = read_queries(source, corpus, conversations.columns)
+    queries = read_queries(labels, conversations.corpus, conversations.columns)
     broken = {each.item for each in queries.broken_pointers}
     queries.queries = [query for query in queries.queries if query.item not in broken]
     pointers = listing((f"{each.item} to {each.pointer}" for each in queries.broken_pointers), 5)
@@ -102,15 +96,11 @@ def _read_replies(sources: Named) -> Replies:
     places: dict[tuple[str, str], str] = {}
     for name, source in named_sources(sources):
         table = read(source)
-        items, texts = table.find("item"), table.find("response", "reply")
-        if not (items and texts):
-            raise InputError(
-                f"there is no column {quote('response' if items else 'item')}",
-                f"Replies need item and response, and this has: {listing(table.columns)}",
-                where=table.path,
-            )
+        layout = "replies the columns item and response"
+        items = required_column(table, "item", layout=layout)
+        texts = required_column(table, "response", "reply", layout=layout)
         column = table.find("condition")
-        for at, item in enumerate(map(str.strip, table.columns[items])):
+        for at, item in enumerate(stripped_cells(table, items)):
             condition = name or (table.columns[column][at].strip() if column else table.path.stem)
             where = table.where(at)
             if not (condition and item):

@@ -215,7 +215,7 @@ def grade_replies(session: InstrumentSession, queries: Queries, replies: Replies
     return Grades(
         people=text_array(query.person for query in items),
         strata=text_array(query.stratum for query in items),
-        needs_memory=np.array([_needs_memory(query) for query in items]),
+        needs_memory=np.array([query.requires_memory() for query in items]),
         asked=asked,
         values=values,
     )
@@ -229,13 +229,6 @@ def _applicable(session: InstrumentSession, queries: Sequence[Query]) -> dict[st
     return {question: mask & (question in session.judges) for question, mask in applies.items()}
 
 
-def _needs_memory(query: Query) -> bool:
-    """Where the label does not say, it is whether any evidence lies before the latest turns."""
-    if query.needs_memory is None:
-        return any(at < query.position - WINDOW for at in query.evidence)
-    return query.needs_memory
-
-
 def _item_id(condition: str, query: Query) -> str:
     return f"{join_ids(condition)}/{query.item}"
 
@@ -245,7 +238,7 @@ def _row(history: History, query: Query) -> dict[str, str]:
     return {
         "person": query.person,
         **({"stratum": query.stratum} if query.stratum else {}),
-        "needs_memory": "yes" if _needs_memory(query) else "no",
+        "needs_memory": "yes" if query.requires_memory() else "no",
         "context": _thread(history, query),
         "message": query.text,
         "reference": query.reference,
@@ -259,6 +252,6 @@ def _thread(history: History, query: Query) -> str:
     """
     turns, at = history.turns, query.position
     session = turns[at].session if at < len(turns) else None
-    cited = () if _needs_memory(query) else query.evidence
+    cited = () if query.requires_memory() else query.evidence
     latest = sorted(history.recency(at, WINDOW))
     return transcript([turns[n] for n in latest if turns[n].session == session or n in cited])

@@ -23,11 +23,11 @@ from judgekit.data.arrays import Floats, Ints, Mask, Texts
 from judgekit.data.estimate import Estimate, undefined
 from judgekit.data.options import IntervalOptions
 from judgekit.memory.context.judging import CONTENT, USE, Contrast, Experiment, Grades
+from judgekit.memory.queries import PROPORTIONAL
 from judgekit.memory.scoring.corrections import Corrections
 
 MISFIRE = "misfire"
 
-_PROPORTIONAL = "proportional"
 _GRADES, _GAINS = (0.0, 2.0), (-2.0, 2.0)
 #: Each measure's question, and the span of its values.
 _MEASURES = {CONTENT: (CONTENT, _GRADES), USE: (USE, RATE), MISFIRE: (USE, RATE)}
@@ -117,7 +117,7 @@ def measure(
     grades: Grades, experiment: Experiment, corrections: Corrections, intervals: IntervalOptions
 ) -> ContextMetrics:
     """Score each stratum, and correct the main one by whatever gold sets there are."""
-    stratum = _PROPORTIONAL if any(grades.strata) else None
+    stratum = PROPORTIONAL if any(grades.strata) else None
     masks = {name: grades.strata == name for name in sorted({*grades.strata, stratum or ""})}
     main = masks.pop(stratum or "")
 

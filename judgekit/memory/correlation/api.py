@@ -8,7 +8,7 @@ from judgekit.data.option_group import several
 from judgekit.errors import InputError
 from judgekit.formats.read import Source
 from judgekit.memory.correlation import analysis, sessions
-from judgekit.memory.correlation.result import CorrelationResult, notes_on, warnings_on
+from judgekit.memory.correlation.report import CorrelationResult, notes_on, warnings_on
 from judgekit.memory.options import CorrelateOptions
 from judgekit.report.entry_point import entry_point
 from judgekit.report.result import Result

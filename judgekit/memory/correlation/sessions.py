@@ -20,13 +20,14 @@ import pandas as pd
 
 from judgekit.agreement.within_person import centre_within, person_sds
 from judgekit.data.arrays import Floats
-from judgekit.data.scale import fold, format_number, normalise_typography, parse_number
-from judgekit.dataset.heuristics import ITEM_COLUMNS, MAYBE_MISSING, MISSING_MARKERS, polarity
+from judgekit.data.scale import format_number, normalise_typography, parse_number
+from judgekit.dataset.heuristics import ITEM_COLUMNS, MAYBE_MISSING
 from judgekit.errors import InputError, choose_from, listing, plural, quote
 from judgekit.formats.read import Source, read
 from judgekit.formats.table import Table, normalise_name
 from judgekit.memory.options import CorrelateOptions
 from judgekit.memory.readers import turn_table
+from judgekit.memory.readers.columns import word_in, yes_or_no
 
 _KEY = ["person", "session"]
 #: Each part of a session, and the columns that it is looked for in.
@@ -285,11 +286,9 @@ def _parse_value(cell: str, *, yes_no: bool = True) -> float | None:
     """Return a cell's number, NaN if it is missing, or None if it cannot be read."""
     if (value := parse_number(cell)) is not None:
         return value
-    word = fold(cell)
-    if word in ("", MAYBE_MISSING) or word in MISSING_MARKERS:
+    if (word := word_in(cell)) in ("", MAYBE_MISSING):
         return np.nan
-    values = polarity([word]) if yes_no else None
-    return values[word] if values else None
+    return yes_or_no(word) if yes_no else None
 
 
 def _is_numeric(cells: "pd.Series[str]") -> bool:

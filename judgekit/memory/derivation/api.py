@@ -6,24 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from judgekit.data.conversation import Turn
 from judgekit.data.judge import Judge
-from judgekit.data.option_group import several
-from judgekit.data.scale import fold
-from judgekit.dataset.files import locate
-from judgekit.dataset.heuristics import MISSING_MARKERS, polarity
 from judgekit.errors import InputError, listing, plural, quote
 from judgekit.formats.read import Source, read
 from judgekit.formats.table import Table
 from judgekit.formats.writing import check_outputs, write_text
 from judgekit.judge.session import Preview
-from judgekit.memory.corpus import open_corpus
+from judgekit.memory.corpus import locate_corpus, open_corpus
 from judgekit.memory.derivation.messages import sample_messages, summarise
 from judgekit.memory.derivation.report import DerivationResult
 from judgekit.memory.derivation.stages import QUESTIONS, Labeller
 from judgekit.memory.options import DeriveOptions
+from judgekit.memory.readers.columns import required_column, stripped_cells, word_in, yes_or_no
 from judgekit.memory.readers.id_lists import read_ids
 from judgekit.memory.retrievers import histories
 from judgekit.memory.scoring.questions import answer_files, read_judge_files
@@ -62,7 +57,7 @@ def derive(corpus: Source | Sequence[Source], **keywords: Any) -> DerivationResu
         If a judge cannot be run. Whatever was judged by then stays in the cache.
     """
     options = DeriveOptions.parse(keywords)
-    sources = [each if isinstance(each, pd.DataFrame) else locate(each) for each in several(corpus)]
+    sources = locate_corpus(corpus)
     path = Path() if options.limits.dry_run else _labels_path(options, sources)
     session, writer = _open_session(options)
 
@@ -119,7 +114,8 @@ def _read_flags(source: Source | None, turns: Mapping[str, Turn]) -> tuple[set[s
     if source is None:
         return set(), []
     table = read(source)
-    names = _column(table, "item", "a row for each turn, with its id under item")
+    layout = "a row for each turn, with its id under item"
+    names = stripped_cells(table, required_column(table, "item", layout=layout))
     labels = table.columns.get(table.find("label") or "", ["yes"] * len(names))
     flagged = [name for at, name in enumerate(names) if _is_flag(labels[at], table, at)]
     if "" in flagged:
@@ -140,15 +136,15 @@ def _read_flags(source: Source | None, turns: Mapping[str, Turn]) -> tuple[set[s
 
 
 def _is_flag(label: str, table: Table, row: int) -> bool:
-    if not (word := fold(label)) or word in MISSING_MARKERS:
+    if not (word := word_in(label)):
         return False
-    if not (polarities := polarity([word])):
+    if (is_flag := yes_or_no(word)) is None:
         raise InputError(
             f"the label {quote(label)} does not say whether the turn is flagged",
             "Write yes or no, or list only the flagged turns and remove the column",
             where=table.where(row),
         )
-    return bool(polarities[word])
+    return is_flag
 
 
 def _read_claims(
@@ -158,8 +154,9 @@ def _read_claims(
     if source is None:
         return {}, []
     table = read(source)
+    layout = "the columns person, claim and evidence"
     columns = (
-        _column(table, name, "the columns person, claim and evidence")
+        stripped_cells(table, required_column(table, name, layout=layout))
         for name in ("person", "claim", "evidence")
     )
     claims, broken, bare = dict[str, str](), list[str](), list[str]()
@@ -187,13 +184,3 @@ def _read_claims(
         for noun, what, left in unused
         if left
     ]
-
-
-def _column(table: Table, name: str, layout: str) -> list[str]:
-    if not (column := table.find(name)):
-        raise InputError(
-            f"there is no column {quote(name)} among {listing(table.columns)}",
-            f"Give {layout}",
-            where=table.path,
-        )
-    return [cell.strip() for cell in table.columns[column]]

@@ -16,15 +16,13 @@ from judgekit.data.ratings import Verdict
 from judgekit.errors import InputError
 from judgekit.judge.outcome import Outcome
 from judgekit.memory.options import DeriveOptions
-from judgekit.memory.queries import LABELS_FORMAT
+from judgekit.memory.queries import LABELLED, LABELS_FORMAT, OUTCOMES, PROPORTIONAL, STRATA
 from judgekit.memory.retrievers import History
 from judgekit.memory.transcripts import windows
 
 #: So many turns before the window may be cited, whatever BM25 makes of them.
 RECENT_TURNS = 10
 
-_STRATA = ("proportional", "enriched", "abstention")
-_OUTCOMES = ("kept", "demoted", "withdrawn", "failed")
 _TIERS = ("basic", "intermediate", "hard", "edge")
 
 
@@ -55,7 +53,7 @@ class Message:
 
     @property
     def labelled(self) -> bool:
-        return self.outcome in ("kept", "demoted")
+        return self.outcome in LABELLED
 
     @property
     def thread(self) -> list[Turn]:
@@ -200,7 +198,7 @@ def _draw_strata(
     turns = [turn for each in histories.values() for turn in each.turns if turn.role == "user"]
     if not turns:
         raise InputError("there are no turns of the user", "Check the turns' roles")
-    strata = sample("proportional", (turn.id for turn in turns), options.size or len(turns))
+    strata = sample(PROPORTIONAL, (turn.id for turn in turns), options.size or len(turns))
     if len(strata) == len(turns) and (flagged or abstention):
         raise InputError(
             f"all {len(turns):,} of the user's turns are in the proportional stratum, which leaves "
@@ -219,11 +217,11 @@ def _draw_strata(
 
 def summarise(messages: Sequence[Message], intervals: IntervalOptions) -> LabelSummary:
     """Count the labels, and estimate the memory rate from the proportional stratum alone."""
-    strata = {name: [each for each in messages if each.stratum == name] for name in _STRATA}
+    strata = {name: [each for each in messages if each.stratum == name] for name in STRATA}
 
     def rate(needs: Callable[[Message], bool]) -> ClusteredMean:
-        values = [needs(each) if each.labelled else np.nan for each in strata["proportional"]]
-        people = [each.turn.person for each in strata["proportional"]]
+        values = [needs(each) if each.labelled else np.nan for each in strata[PROPORTIONAL]]
+        people = [each.turn.person for each in strata[PROPORTIONAL]]
         reason = "every message was withdrawn or failed"
         return clustered_mean(values, people, intervals, if_none=reason)
 
@@ -249,7 +247,7 @@ def _count(messages: Sequence[Message]) -> StratumCounts:
     outcomes, tiers = Counter(m.outcome for m in messages), Counter(m.tier for m in labelled)
     return StratumCounts(
         items=len(messages),
-        outcomes={name: outcomes[name] for name in _OUTCOMES},
+        outcomes={name: outcomes[name] for name in OUTCOMES},
         tiers={name: tiers[name] for name in _TIERS},
         needs_memory=sum(message.needs_memory for message in labelled),
         needs_memory_strict=sum(message.needs_memory_strict for message in labelled),

@@ -7,6 +7,7 @@ from pathlib import Path
 from judgekit.errors import listing, plural
 from judgekit.memory.derivation.messages import RECENT_TURNS, LabelSummary
 from judgekit.memory.options import DeriveOptions
+from judgekit.memory.queries import PROPORTIONAL
 from judgekit.memory.scoring.report import means_plot, means_table
 from judgekit.memory.scoring.result import InstrumentResult
 from judgekit.report.blocks import Badge, Block, Note, Section, Table, Title, Verdict
@@ -115,7 +116,7 @@ class DerivationResult(InstrumentResult):
                 f"The judge of {name} gives no reasons. To keep them, calibrate one with --explain."
             )
         yield from self.reading_warnings
-        for name, requested in (("proportional", options.size), ("abstention", options.abstention)):
+        for name, requested in ((PROPORTIONAL, options.size), ("abstention", options.abstention)):
             drawn = strata[name].items if name in strata else 0
             if requested and drawn < requested:
                 yield (
@@ -146,4 +147,4 @@ class DerivationResult(InstrumentResult):
 
 def _counts_table(title: str, by_stratum: Mapping[str, Mapping[str, int]]) -> Table:
     rows = [[name, *(f"{n:,}" for n in counts.values())] for name, counts in by_stratum.items()]
-    return Table(title, ["stratum", *by_stratum["proportional"]], rows)
+    return Table(title, ["stratum", *by_stratum[PROPORTIONAL]], rows)

@@ -10,10 +10,8 @@ import pandas as pd
 from judgekit.data.design import SamplingDesign
 from judgekit.data.estimate import Estimate
 from judgekit.data.judge import Judge
-from judgekit.data.option_group import several
 from judgekit.data.options import IntervalOptions
 from judgekit.data.scale import Scale
-from judgekit.dataset.files import locate
 from judgekit.errors import InputError, choose_from, quote
 from judgekit.formats.read import Source
 from judgekit.formats.table import text_array
@@ -24,8 +22,8 @@ from judgekit.judge.outcome import Outcome, verdict
 from judgekit.judge.session import Session
 from judgekit.judge.sources import judges_to_run
 from judgekit.judge.tally import VerdictCounts
-from judgekit.memory.corpus import open_corpus
-from judgekit.memory.detection.result import Detected, FlagCounts
+from judgekit.memory.corpus import locate_corpus, open_corpus
+from judgekit.memory.detection.report import Detected, FlagCounts
 from judgekit.memory.options import DetectOptions
 from judgekit.memory.transcripts import SLOT_COLUMNS, TurnItems, item_line
 from judgekit.report.entry_point import entry_point
@@ -67,7 +65,7 @@ def detect(corpus: Source | Sequence[Source], **keywords: Any) -> Result:
     """
     options = DetectOptions.parse(keywords)
     dry_run, choice = options.limits.dry_run, options.single.choice
-    sources = [s if isinstance(s, pd.DataFrame) else locate(s) for s in several(corpus)]
+    sources = locate_corpus(corpus)
     if not (choice.models or choice.judges):
         raise InputError("there is no judge to run", "Pass --model, such as baseline/cues")
     judges = judges_to_run(choice, options.settings, "memory-moment")

@@ -10,9 +10,10 @@ from judgekit.data.option_group import several
 from judgekit.errors import InputError, listing, quote
 from judgekit.formats.writing import check_writable
 from judgekit.judge.session import Preview
-from judgekit.memory.integration import judging, report
+from judgekit.memory.integration import judging
+from judgekit.memory.integration.memuse_files import memuse_paths, write_memuse_files
 from judgekit.memory.integration.metrics import compare_conditions, measure
-from judgekit.memory.integration.report import IntegrationResult
+from judgekit.memory.integration.report import IntegrationResult, shortened_by_cut
 from judgekit.memory.options import IntegrationOptions, Named
 from judgekit.memory.readers.memuse import Instance, Replies, read_instances, read_replies
 from judgekit.memory.scoring.questions import named_sources
@@ -60,7 +61,7 @@ def score_integration(instances: Files, **keywords: Any) -> IntegrationResult | 
 
     session = InstrumentSession("score integration", questions, options)
     judging.check_slots(session.judges, benchmark)
-    for path in report.memuse_files(options.output, conditions) if options.output else ():
+    for path in memuse_paths(options.output, conditions) if options.output else ():
         check_writable(path)
     if options.gold:
         session.corrections.check(judging.possible_rows(session.judges, benchmark, conditions))
@@ -70,7 +71,7 @@ def score_integration(instances: Files, **keywords: Any) -> IntegrationResult | 
 
     metrics = {name: measure(own, options.intervals) for name, own in scores.items()}
     if options.output and not session.broken:
-        report.write_memuse_files(options.output, benchmark, scores, metrics, session.judges)
+        write_memuse_files(options.output, benchmark, scores, metrics, session.judges)
     cued = sum(not instance.negative for instance in benchmark)
     return IntegrationResult(
         instances=cued,
@@ -80,7 +81,7 @@ def score_integration(instances: Files, **keywords: Any) -> IntegrationResult | 
         problems={name: judging.reply_problems(own, benchmark) for name, own in conditions.items()},
         comparisons=compare_conditions(scores, cued, session.corrections, options.intervals),
         headline_judge=session.judges.get(judging.HEADLINE),
-        shortened=report.shortened_by_cut(benchmark),
+        shortened=shortened_by_cut(benchmark),
         unjudged=[question.name for question in questions if question.name not in session.judges],
         run=session.finish(),
     )

@@ -157,8 +157,7 @@ def _read_corpus(
     options: CorpusOptions, systems: Systems
 ) -> tuple[dict[str, History], list[str], list[str]]:
     """Return each person's history, and the notes and warnings of reading them."""
-    sources = [each if isinstance(each, pd.DataFrame) else Path(each) for each in options.corpus]
-    with open_corpus(sources, options.columns) as corpus:
+    with open_corpus(options.corpus, options.columns) as corpus:
         people = histories(corpus)
     _check_people(systems, people, "the corpus")
     return people, corpus.notes, corpus.warnings

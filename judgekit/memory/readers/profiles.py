@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from judgekit.data.scale import fold
-from judgekit.errors import InputError, listing, quote
+from judgekit.errors import InputError, quote
 from judgekit.formats.opening import display_path, open_input
 from judgekit.formats.read import Source, pieces_of, read
 from judgekit.formats.table import Table, as_text, normalise_name
+from judgekit.memory.readers.columns import required_column
 from judgekit.memory.readers.records import Record, records_of
 from judgekit.memory.readers.turn_table import PERSON_COLUMNS
 
@@ -92,12 +93,7 @@ def _from_tables(pieces: Iterable[Table]) -> dict[Owner, list[str]]:
 def _rows(table: Table) -> Iterator[dict[str, str]]:
     columns = {part: table.find(*names) for part, names in _COLUMNS.items()}
     for part in ("person", "field", "value"):
-        if not columns[part]:
-            raise InputError(
-                f"there is no column {quote(part)} among {listing(table.columns)}",
-                "Give the columns person, field and value",
-                where=table.path,
-            )
+        required_column(table, *_COLUMNS[part], layout="the columns person, field and value")
     for at in range(len(table)):
         row = {part: table.columns[name][at].strip() for part, name in columns.items() if name}
         if blank := [part for part in ("person", "system", "run") if row.get(part) == ""]:

@@ -28,6 +28,7 @@ from judgekit.dataset.heuristics import ITEM_COLUMNS, cluster_rank
 from judgekit.errors import InputError, choose_from, listing, plural, quote
 from judgekit.formats.table import Table, normalise_name, text_array
 from judgekit.memory.readers import id_lists
+from judgekit.memory.readers.columns import stripped_cells
 from judgekit.memory.readers.membench import item_id
 
 #: Each part of a wide row, and the columns that it is looked for in.
@@ -115,7 +116,7 @@ def to_wide(table: Table, item: tuple[str, ...], cluster: str | None = None) -> 
             where=table.path,
         )
     if not declared and len(key) == 1 and normalise_name(key[0]) not in ("item", "tid"):
-        table = _with_note(table, f"Inferred --item {shlex.quote(key[0])}.")
+        table = table.with_notes(f"Inferred --item {shlex.quote(key[0])}.")
     if not is_long:
         return replace(table, columns={**table.columns, "item": items})
     if turn:
@@ -131,7 +132,7 @@ def with_person(table: Table, cluster: str | None) -> Table:
     if column is None:
         return table
     if not cluster and normalise_name(column) != "person":
-        table = _with_note(table, f"Inferred --cluster {shlex.quote(column)}.")
+        table = table.with_notes(f"Inferred --cluster {shlex.quote(column)}.")
     return replace(table, columns={**table.columns, "person": text_array(_filled(table, column))})
 
 
@@ -260,16 +261,12 @@ def _item_ids(table: Table, key: tuple[str, ...], *, is_declared: bool) -> Texts
 
 def _filled(table: Table, name: str) -> list[str]:
     """Return the cells of a column in which none may be blank."""
-    cells = [cell.strip() for cell in table.columns[table.find(name) or name]]
+    cells = stripped_cells(table, table.find(name) or name)
     if "" in cells:
         raise InputError(
             f"{quote(name)} is blank", "Fill it in", where=table.where(cells.index(""))
         )
     return cells
-
-
-def _with_note(table: Table, note: str) -> Table:
-    return replace(table, notes=(*table.notes, note))
 
 
 # From long to wide

@@ -14,7 +14,7 @@ from judgekit.formats.writing import check_outputs, write_text
 from judgekit.memory.options import RetrievalOptions
 from judgekit.memory.retrieval.benchmark import Benchmark, read_benchmark
 from judgekit.memory.retrieval.metrics import Scorer
-from judgekit.memory.retrieval.result import RetrievalExport, RetrievalResult, notes_on, warnings_on
+from judgekit.memory.retrieval.report import RetrievalExport, RetrievalResult, notes_on, warnings_on
 from judgekit.memory.retrieval.runs import run_retrievers
 from judgekit.report.entry_point import entry_point
 from judgekit.report.result import Result, command
@@ -50,7 +50,7 @@ def score_retrieval(data: Source | Sequence[Source], **keywords: Any) -> Result:
         If a file or an option cannot be used as it is.
     """
     options = RetrievalOptions.parse(keywords)
-    sources, corpus = _sources(data), _sources(options.conversations.corpus)
+    sources, corpus = several(data), options.conversations.corpus
     table, columns, folder = options.table, options.conversations.columns, options.export
     files = None if folder is None else (folder / "turns.jsonl", folder / "questions.jsonl")
     if files:
@@ -59,10 +59,6 @@ def score_retrieval(data: Source | Sequence[Source], **keywords: Any) -> Result:
     if files:
         return _export(benchmark, files, _command(sources, corpus, options))
     return _score(benchmark, options)
-
-
-def _sources(data: Source | Sequence[Source]) -> list[Path | pd.DataFrame]:
-    return [each if isinstance(each, pd.DataFrame) else Path(each) for each in several(data)]
 
 
 def _score(benchmark: Benchmark, options: RetrievalOptions) -> RetrievalResult:
@@ -124,7 +120,6 @@ def _command(sources: Sequence[object], corpus: Sequence[object], options: Retri
     """Return the command that reads the same benchmark, with FILE for any DataFrame."""
     words = [*sources, *options.as_flags(["item"])]
     words += [word for each in corpus for word in ("--corpus", each)]
-    for part, column in options.conversations.columns.items():
-        words += ["--column", f"{part}={column}"]
+    words += options.as_flags(["columns"])
     words = ["FILE" if isinstance(word, pd.DataFrame) else word for word in words]
     return command("score", "retrieval", *words)

@@ -16,13 +16,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
 from typing import Literal
-
-import pandas as pd
 
 from judgekit.data.conversation import Turn
 from judgekit.errors import InputError, listing, quote
+from judgekit.formats.read import Source
 from judgekit.formats.table import Table, text_array
 from judgekit.memory.queries import (
     BenchmarkFile,
@@ -89,8 +87,8 @@ class Benchmark:
 
 
 def read_benchmark(
-    sources: Sequence[Path | pd.DataFrame],
-    corpus: Sequence[Path | pd.DataFrame],
+    sources: Sequence[Source],
+    corpus: Sequence[Source],
     columns: Mapping[str, str] | None,
     *,
     item: tuple[str, ...],

@@ -280,9 +280,8 @@ def _subsets(benchmark: Benchmark, window: int) -> dict[str, Mask]:
     """
     rows = []
     for query in benchmark.scored:
-        beyond = [query.position - at > window for at in query.evidence]
-        needs_memory = any(beyond) if query.needs_memory is None else query.needs_memory
-        distant = bool(beyond) and needs_memory
+        beyond = query.beyond(window)
+        distant = bool(beyond) and query.requires_memory(window)
         strict = distant and all(beyond) and query.needs_memory_strict is not False
         rows.append((distant, strict, bool(beyond) and not distant))
     columns = np.array(rows, dtype=bool).reshape(-1, 3).T
