@@ -283,6 +283,17 @@ def test_a_function_is_loaded_and_may_print(named, monkeypatch):
     assert (result["retriever"], result["hit"]) == ("latest", labelled("recency")["hit"])
 
 
+def test_two_retrievers_each_import_their_own_neighbour(monkeypatch):
+    monkeypatch.setattr("sys.path", [*sys.path])
+    for folder, step in (("new", -1), ("old", 1)):
+        Path(folder).mkdir()
+        write(f"{folder}/search_settings.py", f"STEP = {step}\n")
+        function = f"def {folder}(query, turns, k): return turns[::STEP]"
+        write(f"{folder}/search.py", f"from search_settings import STEP\n{function}")
+    scores = labelled("new/search.py:new", "old/search.py:old", "recency")["retrievers"]
+    assert scores["new"]["hit"] == scores["recency"]["hit"] != scores["old"]["hit"]
+
+
 @pytest.mark.parametrize(
     ("retriever", "message"),
     [
@@ -290,7 +301,7 @@ def test_a_function_is_loaded_and_may_print(named, monkeypatch):
         (lambda query, turns, k: [0, 1], "neither a turn nor an id"),
         (lambda query, turns, k: {turns[0].id}, "not a ranked list"),
         (lambda query, turns, k: [turns[0].text], "nothing retrieved"),
-        ("absent.py:f", "FileNotFoundError"),
+        ("absent.py:f", "there is no such file"),
         ("bm52", "Did you mean 'bm25'"),
     ],
 )

@@ -3,25 +3,23 @@
 A retriever is built in, a user's Python function, or a table of a system's results.
 """
 
-import importlib
-import importlib.util
 import os
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeAlias
 
 import pandas as pd
 
+from judgekit.data.code import split_address, with_path
 from judgekit.data.conversation import Turn, join_ids
 from judgekit.errors import InputError, choose_from, quote
 from judgekit.formats.opening import display_path, exists
+from judgekit.formats.python_code import load_function
 from judgekit.formats.read import Source, read
 from judgekit.formats.table import Table
 from judgekit.memory.options import RetrievalOptions
@@ -115,7 +113,7 @@ def _name_of(retriever: Retriever) -> str:
 def _check_usable(benchmark: Benchmark, retriever: Retriever) -> None:
     if _is_table(retriever):
         return
-    is_name = isinstance(retriever, str) and not re.fullmatch(r".+:\w+", retriever)
+    is_name = isinstance(retriever, str) and not split_address(retriever)
     if is_name and retriever not in _BUILT_IN:
         raise InputError(
             f"{quote(retriever)} is not a retriever, a file of results or FILE.py:FUNCTION",
@@ -132,7 +130,7 @@ def _run(benchmark: Benchmark, retriever: Retriever, name: str, options: Retriev
     if isinstance(retriever, str) and not _is_table(retriever):
         if retriever in _BUILT_IN:
             return _run_built_in(benchmark, retriever, options.intervals.seed)
-        return _run_function(benchmark, _load_function(retriever), name)
+        retriever = load_function(with_path(retriever, os.path.abspath), Path())
     if isinstance(retriever, str | os.PathLike | pd.DataFrame):
         return _run_table(benchmark, to_wide(read(retriever), options.table.item))
     return _run_function(benchmark, retriever, name)
@@ -169,46 +167,16 @@ def _run_function(benchmark: Benchmark, function: RetrieverFunction, name: str) 
     for query in benchmark.scored:
         history = benchmark.histories[query.person]
         earlier = history.turns[: query.position]
-        with _user_code(f"the retriever {name}, on {quote(query.item)}", _CONTRACT):
-            ids = _returned_ids(function(query.text, earlier, MAX_K), history.positions)
+        try:
+            with redirect_stdout(sys.stderr):  # What it prints must stay out of --json.
+                ids = _returned_ids(function(query.text, earlier, MAX_K), history.positions)
+        except (Exception, SystemExit) as error:
+            problem = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+            where = f"the retriever {name}, on {quote(query.item)}"
+            raise InputError(problem, _CONTRACT, where=where) from error
         run.rankings[query.item] = _resolve_ids(benchmark, query, ids, run)
     _check_some_resolved(benchmark, run, f"the retriever {name}")
     return run
-
-
-@contextmanager
-def _user_code(where: str, remedy: str) -> Iterator[None]:
-    """Turn the user's exceptions into InputError, and keep what they print out of ``--json``."""
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    except (Exception, SystemExit) as error:
-        message = " ".join(str(error).split())[:200]
-        raise InputError(f"{type(error).__name__}: {message}", remedy, where=where) from error
-
-
-def _load_function(reference: str) -> RetrieverFunction:
-    """Import ``module:function`` or ``file.py:function``."""
-    module, _, name = reference.rpartition(":")
-    with _user_code(reference, "Check that it can be imported"):
-        function: RetrieverFunction = getattr(_import(module), name)
-    return function
-
-
-def _import(name: str) -> ModuleType:
-    """Import a module or a file so that it can import its neighbours, as if Python ran it."""
-    is_file = name.endswith(".py")
-    folder = str(Path(name).absolute().parent) if is_file else os.getcwd()
-    if folder not in sys.path:
-        sys.path.append(folder)
-    if not is_file:
-        return importlib.import_module(name)
-    spec = importlib.util.spec_from_file_location(f"_retriever_{Path(name).stem}", name)
-    assert spec
-    assert spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def _returned_ids(returned: object, known: Collection[str]) -> list[str]:
