@@ -10,12 +10,11 @@ import numpy as np
 
 from judgekit.data.ratings import Rater
 from judgekit.dataset.dataset import Dataset
+from judgekit.dataset.design import population_size, stands_for
 
 #: Unlabelled rows that are no more than this share of the labelled ones were skipped, and are not a
 #: pool to draw from.
 _MAX_SKIPPED_SHARE = 0.05
-#: Weights that add up to within this share of the rows stand for just those rows.
-_SAME_SIZE = 0.01
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,6 +52,15 @@ class Remainder:
 UNKNOWN_POOL = Remainder()
 
 
+def _rows_are_the_pool(dataset: Dataset) -> bool:
+    """Say whether a table has a row for every item that its declared weights stand for."""
+    design, population = dataset.design, population_size(dataset)
+    if population is None or stands_for(dataset, design.size):
+        return True
+    # Equal weights may stand for a part of the rows, such as the flags.
+    return design.weights is None and design.pool_weights is None and population < design.size
+
+
 def _unchecked_flags(dataset: Dataset, name: str, judge: Rater) -> int | None:
     """Count a judge's flags outside the sample, if its verdicts or the design tell."""
     design, folder, sampled = dataset.design, dataset.files.folder, dataset.design.in_sample
@@ -61,9 +69,8 @@ def _unchecked_flags(dataset: Dataset, name: str, judge: Rater) -> int | None:
     is_flagger = design.flagged_by == name or design.flagged_by_fingerprint in judge.fingerprints
     if folder and folder.census is not None and is_flagger:
         return max(int(folder.census["items"].sum() - folder.unchecked - sampled.sum()), 0)
-    stands_for = design.size if design.weights is None else design.weights.sum()
-    has_every_row = not folder and abs(stands_for / design.size - 1) < _SAME_SIZE
-    if has_every_row and 0 < (~sampled).sum() == (~sampled[judge.items]).sum():
+    judged_the_rest = 0 < (~sampled).sum() == (~sampled[judge.items]).sum()
+    if not folder and judged_the_rest and _rows_are_the_pool(dataset):
         return int((flagged & ~sampled).sum())
     if design.weights is None or (flagged & ~sampled).any() or (folder and folder.unchecked):
         return None

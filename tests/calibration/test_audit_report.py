@@ -91,6 +91,15 @@ def test_flags_alone_are_not_taken_for_all_the_flags():
     assert "corpus" not in judge["precision"]
 
 
+@pytest.mark.parametrize(
+    ("rows", "weights"), [(90, [50] * 81 + [None] * 9), (5882, [0.5, 1.5] * 2941)]
+)
+def test_precision_is_not_exact_if_the_rows_are_a_weighted_sample_of_more(rows, weights):
+    turns = corpus()[:rows].assign(w=weights)
+    result = judgekit.agree(turns, judges=["detector"], raters=["ann", "bo"], weight="w")
+    assert "corpus" not in result.to_dict()["judges"]["detector"]["precision"]
+
+
 def test_the_types_that_annotators_confirmed_are_counted():
     turns = corpus().assign(confirmed_type=np.where(np.arange(5882) < 13, "probe", None))
     types = agree(turns, judges=["detector"], raters=["ann", "bo"])["judges"]["detector"]["by_type"]
