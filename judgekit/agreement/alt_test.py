@@ -72,8 +72,7 @@ def alt_test(
     """
     pool = Labels.pool(list(raters.values()))
     count = pool.count(design.size)
-    verdict = np.zeros(design.size, dtype=np.intp)
-    verdict[judge.items] = judge.codes
+    verdict = judge.by_item(design.size)
     usable = (count >= 2) & judge.covers(design.size)
     score = _AlignmentScore(pool, count, values)
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from judgekit.agreement.design_effect import degrees_of_freedom, kish_size_from_sums
+from judgekit.agreement.design_effect import degrees_of_freedom, kish_size
 from judgekit.agreement.within_person import (
     MIN_PEOPLE,
     TOO_FEW_PEOPLE,
@@ -66,7 +66,7 @@ def mixed_model(x: Floats, y: Floats, people: Ints, confidence: float) -> MixedF
     squares, slope = sum_by(people, x * x), float(fit.fe_params[1])
     precisions = squares / (fit.scale + slope_variance * squares)
     error, shares = float(precisions.sum() ** -0.5), precisions / precisions.sum()
-    freedom = degrees_of_freedom(kish_size_from_sums(1.0, float(shares @ shares)))
+    freedom = degrees_of_freedom(kish_size(shares))
     half_width = float(stdtrit(freedom, (1 + confidence) / 2)) * error
     estimate = Estimate(slope / x_sd, (slope - half_width) / x_sd, (slope + half_width) / x_sd)
     p = 2 * float(stdtr(freedom, -abs(slope) / error))

@@ -68,9 +68,7 @@ class PairedBootstrap:
         self._pseudo_items = _pseudo_items(panel)
         self._pseudo_stratum = self._stratum(self._pseudo_items)
         self._cells = Cells(
-            self._stratum(self._patterns),
-            sum_by(self._pattern, shares),
-            sum_by(self._pattern, shares**2),
+            self._stratum(self._patterns), panel.pattern_shares, sum_by(self._pattern, shares**2)
         )
         self._stratum_sizes, self._unseen_weight = self._measure_strata()
 

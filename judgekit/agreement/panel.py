@@ -48,6 +48,12 @@ class Labels:
         """Count the labels that each of ``size`` items has."""
         return np.bincount(self.items, minlength=size)
 
+    def by_item(self, size: int) -> Ints:
+        """Return a single rater's code for each of ``size`` items, and -1 where there is none."""
+        codes = np.full(size, -1)
+        codes[self.items] = self.codes
+        return codes
+
     def covers(self, size: int) -> Mask:
         """Mark which of ``size`` items have a label."""
         covered = np.zeros(size, dtype=bool)

@@ -48,7 +48,7 @@ class Population:
         if not panel.size:
             return None
         pattern, patterns = panel.patterns()
-        shares, terms = sum_by(pattern, panel.design.shares()), statistic.terms(patterns)
+        shares, terms = panel.pattern_shares, statistic.terms(patterns)
         means = shares @ terms
         value = statistic.point_estimate(means)
         if value is None:

@@ -19,11 +19,7 @@ from scipy.special import chdtri, ndtri
 
 from judgekit.agreement.bootstrap import BayesianBootstrap
 from judgekit.agreement.decisions import TARGET_POWER, critical_value
-from judgekit.agreement.design_effect import (
-    degrees_of_freedom,
-    effective_fraction,
-    kish_size_from_sums,
-)
+from judgekit.agreement.design_effect import degrees_of_freedom, effective_fraction, kish_size
 from judgekit.agreement.paired import PairedBootstrap
 from judgekit.agreement.panel import Panel
 from judgekit.agreement.population import People, Population, SamplingScheme
@@ -204,9 +200,7 @@ def labels_needed(
         return lambda size, people: analysis.power(size, people, passes) >= TARGET_POWER
 
     # The flips carry the evidence, so a sample counts as the random one that would hold as many.
-    shares = panel.design.shares()
-    effective_size = kish_size_from_sums(1.0, float(shares @ shares))
-    existing = flips / population.flip_rate if flips else effective_size
+    existing = flips / population.flip_rate if flips else kish_size(panel.design.shares())
     at_random = criterion(SamplingScheme.at_random(population), existing)
     people = people_needed(at_random, present, existing_items=existing)
     random, disagreement = items_needed(at_random, people), None

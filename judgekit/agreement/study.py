@@ -87,8 +87,7 @@ class Study:
     def truth(self) -> tuple[Labels, int]:
         """Each item's adjudicated label, else its majority; and how many ties that leaves out."""
         majority, _, tied = self.majority
-        codes = np.full(self.gold.design.size, -1)
-        codes[majority.items] = majority.codes
+        codes = majority.by_item(self.gold.design.size)
         for name in self.gold.ratings.having("adjudicated"):
             codes[self.labels[name].items] = self.labels[name].codes
         return Labels(np.flatnonzero(codes >= 0), codes[codes >= 0]), int((codes[tied] < 0).sum())

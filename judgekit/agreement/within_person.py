@@ -14,11 +14,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 from scipy.stats import rankdata
 
-from judgekit.agreement.design_effect import (
-    degrees_of_freedom,
-    jackknife_variance,
-    kish_size_from_sums,
-)
+from judgekit.agreement.design_effect import degrees_of_freedom, jackknife_variance, kish_size
 from judgekit.data.arrays import Floats, Ints, sum_by
 from judgekit.data.estimate import Estimate, undefined
 
@@ -198,7 +194,7 @@ def _wider_test(
     """
     jackknife_se = max(float(np.sqrt(jackknife_variance(left_out))), _ROUNDING_ERROR)
     independent_se = float(np.sqrt(independent_variance))
-    freedom = degrees_of_freedom(kish_size_from_sums(1.0, float(shares @ shares)))
+    freedom = degrees_of_freedom(kish_size(shares))
     level = (1 + confidence) / 2
     half_width = float(max(stdtrit(freedom, level) * jackknife_se, ndtri(level) * independent_se))
     tails = stdtr(freedom, -abs(value) / jackknife_se), ndtr(-abs(value) / independent_se)

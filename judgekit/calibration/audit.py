@@ -248,8 +248,7 @@ def _settled_labels(study: Study) -> Labels:
     labels are then returned, so that the two have one interval.
     """
     truth, pool = study.truth[0], study.pool
-    settled = np.full(study.gold.design.size, -1)
-    settled[truth.items] = truth.codes
+    settled = truth.by_item(study.gold.design.size)
     tied: Mask = settled[pool.items] < 0
     overruled = ~tied & (settled[pool.items] != pool.codes)
     if not overruled.any() and study.reference_counts[truth.items].all():

@@ -28,9 +28,7 @@ def queue_for(files: DataFiles, sources: Sequence[JudgeSource]) -> RecordedQueue
     recorded = RecordedQueue.of(files)
     if not recorded or recorded.judges[1:]:
         return None
-    fingerprints = [source.fingerprint for source in sources]
-    names = [file_stem(source.name) for source in sources]
-    is_named = any(recorded.is_for([(f, [n])]) for f, n in zip(fingerprints, names, strict=True))
+    is_named = any(recorded.is_for([(s.fingerprint, [file_stem(s.name)])]) for s in sources)
     return recorded if is_named or not sources else None
 
 

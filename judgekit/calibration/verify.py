@@ -158,9 +158,8 @@ def _alpha(
 
 def _codes(study: Study, labels: Labels) -> Floats:
     """Return each item's code, or NaN where it has no label."""
-    codes = np.full(study.gold.design.size, np.nan)
-    codes[labels.items] = labels.codes
-    return codes
+    codes = labels.by_item(study.gold.design.size)
+    return np.where(codes < 0, np.nan, codes)
 
 
 def _weights(study: Study, items: Mask) -> Floats | None:

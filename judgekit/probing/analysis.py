@@ -11,11 +11,8 @@ import numpy as np
 
 from judgekit.agreement import rates
 from judgekit.agreement.bootstrap import BayesianBootstrap
-from judgekit.agreement.decisions import (
-    FAMILYWISE_ERROR_RATE,
-    could_detect_gross_excess,
-    mean_exceeds,
-)
+from judgekit.agreement.decisions import FAMILYWISE_ERROR_RATE
+from judgekit.agreement.excess import could_detect_gross_excess, mean_exceeds
 from judgekit.agreement.panel import Labels, Panel
 from judgekit.agreement.statistic import Statistic, ratio
 from judgekit.data.arrays import Floats, Mask
