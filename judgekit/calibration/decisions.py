@@ -20,7 +20,6 @@ from judgekit.agreement.decisions import (
     DEFAULT_TOLERANCE,
     Check,
     Outcome,
-    capped_range,
     critical_value,
     deciding_check,
     extreme_imputations,
@@ -30,6 +29,7 @@ from judgekit.agreement.decisions import (
 )
 from judgekit.agreement.means import bonferroni
 from judgekit.agreement.panel import Labels, Panel
+from judgekit.agreement.sample_size import SampleNeeded
 from judgekit.agreement.sequential import look_confidence
 from judgekit.agreement.statistic import Statistic
 from judgekit.agreement.study import NO_POSITIVE, Study
@@ -75,20 +75,6 @@ ONLY_LOOK = Look.of(LookOptions())
 
 
 @dataclass(frozen=True, slots=True)
-class SampleNeeded:
-    """About how many more labels, items and clusters would settle a decision."""
-
-    labels: int
-    items: int
-    clusters: int | None
-    #: Where the true need probably lies, given that the estimate is itself uncertain.
-    labels_range: tuple[int, int]
-    items_range: tuple[int, int]
-    #: Whether the counts stop at what the pool has, which may then not be enough.
-    is_capped: bool = False
-
-
-@dataclass(frozen=True, slots=True)
 class Decision:
     """An outcome, the checks behind it and, if it is inconclusive, what would settle it."""
 
@@ -111,20 +97,10 @@ class Decision:
     def within_pool(self, available: int | None, labels_per_item: float) -> "Decision":
         """Return it with no call for more than the ``available`` items, if those are known."""
         needed = self.needed
-        if available is None or needed is None or needed.items_range[1] <= available:
+        if available is None or needed is None or needed.least_range[1] <= available:
             return self
-        if needed.items_range[0] > available:
-            return replace(self, needed=None, is_beyond_pool=True)
-        most_labels = int(available * labels_per_item)
-        capped = replace(
-            needed,
-            labels=min(needed.labels, most_labels),
-            items=min(needed.items, available),
-            labels_range=capped_range(needed.labels_range, most_labels),
-            items_range=capped_range(needed.items_range, available),
-            is_capped=True,
-        )
-        return replace(self, needed=capped)
+        capped = needed.within_pool(available, labels_per_item)
+        return replace(self, needed=capped, is_beyond_pool=capped is None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

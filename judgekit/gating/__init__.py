@@ -3,13 +3,18 @@
 A gate goes through these modules in order:
 
 - `comparison` loads the data and gets both judges' verdicts on it.
-- `pair` estimates how those verdicts differ.
+- `pair` estimates how those verdicts differ, and `pool` adds what unlabelled items show.
 - `checks` holds the rule: what is tested, against which limits, and what the outcomes add up to.
 - `next_round` works out what would settle an inconclusive gate.
-- `result` holds the outcome and its JSON, which `reasons` and `report` put into words.
+- `result` holds the outcome and its JSON, with `figures` and `changes` as its evidence.
+- `reasons` and `report` put the result into words.
 
-`criteria` divides a gate into those steps for each criterion, and combines their outcomes. `policy`
-runs them as a `policy_file` says, from the verdicts that `history` keeps, and `probes` runs any
-probes that are required of the candidate. `queue` takes the looks at a queue of labels, which
-`asking` gets from a function and keeps in `answers`.
+The other modules build on those steps:
+
+- `criteria` takes them for each criterion, and combines the outcomes.
+- `policy` takes them as a `policy_file` says, from the verdicts that `history` keeps.
+  `policy_start` writes a new policy, and `recheck` tests whether its judge's model has changed.
+- `probes` runs any probes that are required of the candidate.
+- `queue` takes them at each look at a queue of labels. `asking` gets such labels from a function,
+  and keeps them in `answers`.
 """

@@ -4,12 +4,10 @@ The two judges are the comparison's sides, and are always in the order of `ROLES
 """
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +17,6 @@ from judgekit.data.arrays import Mask
 from judgekit.data.judge import Judge
 from judgekit.data.options import JudgeSpec, RunLimits
 from judgekit.data.ratings import Verdict
-from judgekit.data.rubric import Rubric
 from judgekit.dataset.dataset import Dataset
 from judgekit.dataset.design import stands_for
 from judgekit.dataset.files import DataFiles
@@ -27,7 +24,7 @@ from judgekit.dataset.layout import label_column
 from judgekit.dataset.other_judges import is_by_other_flips
 from judgekit.dataset.queue import Labelling
 from judgekit.dataset.roles import Reading, Roles
-from judgekit.errors import InputError, choose_from, listing, plural, quote
+from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats.paths import file_stem
 from judgekit.gating.options import GateOptions
 from judgekit.gating.pair import (
@@ -69,7 +66,7 @@ class Question:
 class Comparison(Question):
     """Everything that a gate decides one question on. Its dataset has only the items that count."""
 
-    #: The verdicts on them. None if the judge is unchanged, so that there is nothing to measure.
+    #: Both judges' verdicts on those items. It is None if the judge is unchanged.
     pair: JudgePair | None
     #: The verdicts on those and on the data's unlabelled items, if both judges judged these too.
     pool: JudgePair | None = None
@@ -83,7 +80,8 @@ class Comparison(Question):
     notes: Sequence[str] = ()
     #: If it is a look at a queue, how far that was followed.
     labelling: Labelling | None = None
-    #: If some drawn items got no label, the comparison with the worst there, and with the best.
+    #: If some drawn items got no label, the comparison again with the labels imputed that are worst
+    #: for the candidate, and with those that are best.
     completions: Sequence["Comparison"] = ()
 
     @cached_property
@@ -97,9 +95,8 @@ class Comparison(Question):
     def read_as(self, reading: Reading) -> "Comparison":
         """Return the comparison of the same verdicts with other people as the reference."""
         assert self.pair is not None
-        study = self.pair.study
-        gold = replace(study.gold, ratings=reading.of(study.gold.ratings))
-        return replace(self, pair=replace(self.pair, study=Study(gold, study.intervals)))
+        ratings = reading.of(self.pair.study.gold.ratings)
+        return replace(self, pair=self.pair.with_gold(ratings=ratings))
 
     @property
     def look(self) -> int:
@@ -219,22 +216,23 @@ def _have_same_setup(sides: Sequence[JudgeSource]) -> bool:
 
 
 def _comparison(question: Question, counted: Mask, notes: Sequence[str]) -> Comparison:
+    """Pair the verdicts on the counted items. An unchanged judge's comparison has no pair."""
     sides, options = question.sides, question.options
     dataset = replace(question.dataset, held_out=notes)
-    unchanged = Comparison(
+    comparison = Comparison(
         **vars(replace(question, dataset=with_systems(dataset, options).take(counted))),
         pair=None,
         notes=[*notes, *dataset.notes],
     )
     same_setup = _have_same_setup(sides)
     if same_setup and any(side.judge and side.verdicts is None for side in sides):
-        return unchanged
+        return comparison
 
     pair = _with_design_checked(_pair(dataset, sides, options), question).slice(counted)
     pool = _pool(dataset, sides, options) if counted.all() else None
     same_verdicts = all((p.baseline == p.candidate).all() for p in filter(None, (pair, pool)))
     if same_setup and same_verdicts and (~pair.answered).mean() <= options.acceptance.max_failed:
-        return unchanged
+        return comparison
 
     warnings = [*question.warnings, *verdict_warnings(dataset, sides), *dataset.warnings]
     if same_setup and not same_verdicts:
@@ -244,10 +242,10 @@ def _comparison(question: Question, counted: Mask, notes: Sequence[str]) -> Comp
             "The weights are taken to come from a draw on these two judges' disagreements. If it "
             "was on another pair's, a worse candidate can pass: add the unlabelled rows to check."
         )
-        unchanged = replace(unchanged, notes=[*unchanged.notes, caution])
+        comparison = replace(comparison, notes=[*comparison.notes, caution])
     if not options.table.raters:
         warnings += _raters_named_like_judges(pair, sides)
-    return _with_pair(replace(unchanged, pool=pool, warnings=warnings), pair)
+    return _with_pair(replace(comparison, pool=pool, warnings=warnings), pair)
 
 
 def _with_design_checked(pair: JudgePair, question: Question) -> JudgePair:
@@ -265,8 +263,7 @@ def _with_design_checked(pair: JudgePair, question: Question) -> JudgePair:
     ]
     if not is_by_other_flips(dataset, judges, pair.flips_by_id, pool.flips_by_id):
         return pair
-    gold = replace(gold, design=replace(gold.design, by_other_flips=True))
-    return replace(pair, study=Study(gold, pair.study.intervals))
+    return pair.with_gold(design=replace(gold.design, by_other_flips=True))
 
 
 def _is_drawn_on_unknown_flips(pair: JudgePair, dataset: Dataset) -> bool:
@@ -311,8 +308,8 @@ def run_judges(
 ) -> list[Mapping[int, Verdict]]:
     """Return each judge's verdicts on a dataset's items at some positions. All are checked first.
 
-    They run in one session, so that a judge's criteria cost one call an item. A caller who
-    passes the ``session`` goes on with it, and tells what it spent.
+    They run in one session, so that all of a judge's criteria cost one call an item. A caller who
+    passes a ``session`` must log its spending.
     """
     is_own = session is None
     session = session or Session(limits, "gate", [judge.fingerprint for _, judge, _ in work])
@@ -349,8 +346,8 @@ def _pair(dataset: Dataset, sides: Sequence[JudgeSource], options: GateOptions) 
 def _pool(dataset: Dataset, sides: Sequence[JudgeSource], options: GateOptions) -> JudgePair | None:
     """Return the verdicts on labelled and unlabelled items together.
 
-    With weights, the rows are the pool only if the weights stand for just so many items. A gold
-    set's frames say which items those are, and whose.
+    A weighted table's rows are taken for the pool only if the weights add up to their number. For
+    a gold set, the sampling frames give the pool's items and their clusters.
     """
     if dataset.kept.all() or any(side.judge for side in sides):
         return None
@@ -396,95 +393,3 @@ def _raters_named_like_judges(pair: JudgePair, sides: Sequence[JudgeSource]) -> 
             f"{listing(alike)} counted as the reference, but is named like the judges. "
             "Name the reference with --raters."
         )
-
-
-# What differs between their set-ups
-
-
-def source_changes(baseline: JudgeSource, candidate: JudgeSource) -> list[str]:
-    """List what is known to differ. A verdict file names its model, and a column says nothing."""
-    changes = []
-    if baseline.judge and candidate.judge:
-        changes += judge_changes(baseline.judge, candidate.judge)
-    elif baseline.models and candidate.models and baseline.models != candidate.models:
-        changes.append(f"model: {listing(baseline.models)} to {listing(candidate.models)}")
-    elif baseline.fingerprint and candidate.fingerprint not in (None, baseline.fingerprint):
-        changes.append("the rubric, slot mapping or settings; only judge files can say which")
-    old, new = baseline.versions, candidate.versions
-    if old and new and set(old) != set(new) and baseline.models == candidate.models:
-        changes.append(f"model version: {listing(old)} to {listing(new)}")
-    return changes
-
-
-def judge_changes(old: Judge, new: Judge) -> list[str]:
-    """List the differences in model, rubric, prompt, slots and settings."""
-    changes = [f"model: {old.model} to {new.model}"] if old.model != new.model else []
-    if old.code and new.code and old.model == new.model:
-        changes += new.code.changes_from(old.code)
-    elif old.model == new.model and (old.code or new.code):
-        changes.append("code: only one was recorded with it")
-    before, after = _texts(old), _texts(new)
-    changes += [
-        f"{name}: {_edit_size(before.get(name, ''), after.get(name, ''))}"
-        for name in before | after
-        if before.get(name, "") != after.get(name, "")
-    ]
-    changes += _changed_values("slot", old.columns, new.columns)
-    changes += _changed_values("setting", _settings(old), _settings(new))
-    if not changes and old.fingerprint != new.fingerprint:
-        changes.append("something in the rubric other than its text")
-    return changes
-
-
-def _texts(judge: Judge) -> dict[str, str]:
-    rubric, prompt = judge.asked, judge.prompt
-    texts = _rubric_texts(rubric, "rubric")
-    for criterion in rubric.criteria:
-        texts |= _rubric_texts(criterion, criterion.name)
-    return texts | {
-        "prompt": prompt.template if prompt else "",
-        "system prompt": (prompt and prompt.system) or "",
-    }
-
-
-def _rubric_texts(rubric: Rubric, name: str) -> dict[str, str]:
-    levels = zip(rubric.scale.levels, rubric.descriptions, strict=True)
-    examples = (part for e in rubric.examples for part in (*e.slots.values(), e.label, e.reason))
-    types = rubric.evidence.types if rubric.evidence else {}
-    return {
-        f"{name} question": rubric.question,
-        f"{name} guidance": rubric.guidance,
-        f"{name} levels": "\n".join([*map(" ".join, levels), rubric.not_applicable]).strip(),
-        f"{name} slots": "\n".join(map(" ".join, rubric.slots.items())),
-        f"{name} evidence": " ".join(map(" ".join, types.items())),
-        f"{name} examples": "\n".join(examples),
-    }
-
-
-def _edit_size(old: str, new: str) -> str:
-    """Count the words that changed. None is quoted, as a worked example may be a private item."""
-    before, after = Counter(old.split()), Counter(new.split())
-    if before == after:
-        return "reordered or respaced"
-    return f"{plural((after - before).total(), 'word')} added, {(before - after).total():,} removed"
-
-
-def _settings(judge: Judge) -> dict[str, Any]:
-    settings = judge.settings | dict(judge.params)
-    settings["repeats"] = judge.repeats
-    settings["transcript"] = judge.transcript or None
-    settings["thresholds"] = judge.thresholds and list(judge.thresholds)
-    settings |= {f"thresholds of {n}": [*cuts] for n, cuts in judge.criterion_thresholds.items()}
-    if own := judge.prompt:
-        settings["json_keys"] = dict(own.json_keys) or None
-        settings |= {"json_key": own.json_key, "pattern": own.pattern, "labels": own.labels}
-    return {name: value for name, value in settings.items() if name != "params"}
-
-
-def _changed_values(kind: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    def as_text(value: Any) -> str:
-        return "unset" if value is None else quote(value) if isinstance(value, str) else str(value)
-
-    for name in dict.fromkeys([*old, *new]):
-        if old.get(name) != new.get(name):
-            yield f"{kind} {name}: {as_text(old.get(name))} to {as_text(new.get(name))}"

@@ -37,9 +37,9 @@ from judgekit.judge.sources import JudgeSource, resolve_judge
 _KEY = r"(judge|verdicts)-[0-9a-f]{16}"
 _STORED_FIELDS = ("item", "label", "status", "fingerprint", "model", "model_version")
 _RESTORE = "Restore it from version control"
-#: A trial keeps so many of its items' hashes.
+#: How many of its items' hashes a trial keeps.
 _SKETCH_SIZE = 24
-#: So many letters of a criterion's name go into those of its files.
+#: How many letters of a criterion's name go into the names of its files.
 _MAX_INFIX = 30
 
 
@@ -57,7 +57,7 @@ class Entry(Schema):
     address_given: bool | None = None
     #: A digest of the judge's copy. An edited one would make any candidate look unchanged.
     files: str | None = None
-    #: The day on which its judge was first asked for them, or last asked afresh.
+    #: The day on which its verdicts were recorded, or were last renewed by a recheck.
     recorded_on: date | None = None
     #: Once accepted: what the gate decided, and how many had been tried on that split by then.
     decision: str | None = None
@@ -246,16 +246,19 @@ class PolicyFolder:
         )
         write_text(self.verdicts_path(entry), (json.dumps(row) + "\n" for row in rows))
 
-    def copy_verdicts(self, entry: Entry, side: JudgeSource, dataset: Dataset) -> None:
-        """Copy a column or a verdict file, with its unlabelled items, which a round may draw."""
-        if unkeyed := [layout.table for layout in dataset.joined.layouts if not layout.key]:
-            raise InputError(
-                "the items have no ids, so recorded verdicts would go astray if a row were moved",
-                "Add a column item, or name one with --item",
-                where=unkeyed[0].path,
-            )
-        verdicts = _verdicts_in(side, dataset.judged_pool())
-        self.write_verdicts(entry, ((verdict, None) for verdict in verdicts))
+    def copy_verdicts(self, entry: Entry, questions: Mapping[str, Question], side: int) -> None:
+        """Copy one side's column or verdict file, with the unlabelled items, for later rounds."""
+        for name, question in questions.items():
+            dataset = question.dataset
+            if unkeyed := [layout.table for layout in dataset.joined.layouts if not layout.key]:
+                raise InputError(
+                    "the items have no ids, so recorded verdicts would go astray if a row were "
+                    "moved",
+                    "Add a column item, or name one with --item",
+                    where=unkeyed[0].path,
+                )
+            verdicts = _verdicts_in(question.sides[side], dataset.judged_pool())
+            self.for_criterion(name).write_verdicts(entry, ((each, None) for each in verdicts))
 
 
 # A judge file's verdicts
@@ -273,7 +276,7 @@ class Recording:
     verdicts: dict[int, Verdict]
     #: The items whose verdicts were about another text, or came from another fingerprint.
     stale: list[int]
-    #: Of each item's text. None if the data holds no text, so that a change cannot be known.
+    #: A digest of each item's text. None if the data holds no text, so that changes go unseen.
     digests: list[str] | None
 
     @staticmethod

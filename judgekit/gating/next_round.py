@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
+from judgekit.agreement import sample_size
 from judgekit.agreement.decisions import capped_range, round_up
 from judgekit.agreement.power import labels_needed
 from judgekit.agreement.sequential import look_confidence
@@ -23,46 +24,24 @@ Remedy = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SampleNeeded:
+@dataclass(frozen=True, kw_only=True)
+class SampleNeeded(sample_size.SampleNeeded):
     """About how much more would settle the gate with 80% power, if its estimates hold."""
 
-    #: Drawn at random, if any number would do, and the labels that they would take.
-    items: int | None
-    labels: int
-    #: Drawn mostly where the two judges disagree.
+    #: The items needed if they are drawn mostly where the two judges disagree.
     items_by_disagreement: int
-    #: The further clusters that they must come from, if the present ones will not do.
-    clusters: int | None
-    #: Where the true need probably lies, for ``items``, ``labels`` and ``items_by_disagreement``.
-    items_range: tuple[int, int] | None
-    labels_range: tuple[int, int]
     disagreement_range: tuple[int, int]
-    #: Whether the cheaper way stops at what the pool has, which may then not be enough.
-    is_capped: bool = False
 
     @property
     def least_range(self) -> tuple[int, int]:
-        """The range of items for the cheaper way to draw them."""
         return min(self.items_range or self.disagreement_range, self.disagreement_range)
 
-    def within_pool(self, available: int, labels_per_item: float) -> "SampleNeeded | None":
-        """Return it with no call for more than the ``available`` items, or None if too few."""
-        if self.least_range[0] > available:
-            return None
-        most_labels = int(available * labels_per_item)
-        at_random = (
-            self.items_range if self.items_range and self.items_range[0] <= available else None
-        )
-        return replace(
-            self,
-            items=min(self.items, available) if self.items and at_random else None,
-            labels=min(self.labels, most_labels),
+    def within_pool(self, available: int, labels_per_item: float) -> Self | None:
+        capped = super().within_pool(available, labels_per_item)
+        return capped and replace(
+            capped,
             items_by_disagreement=min(self.items_by_disagreement, available),
-            items_range=at_random and capped_range(at_random, available),
-            labels_range=capped_range(self.labels_range, most_labels),
             disagreement_range=capped_range(self.disagreement_range, available),
-            is_capped=self.least_range[1] > available,
         )
 
 
@@ -106,7 +85,7 @@ def plan_next_round(
 
 
 def _sample_needed(comparison: Comparison, unsettled: Sequence[GateCheck]) -> SampleNeeded | None:
-    """One check that leans towards failing would settle the gate. A pass takes them all."""
+    """Return the least sample that would fail a check, or else the one that would pass them all."""
     failing = [check for check in unsettled if check.limiting_outcome == "fail"]
     samples = [_sample_for(check, comparison) for check in failing or unsettled]
     known = [sample for sample in samples if sample]

@@ -1,25 +1,26 @@
 """Two judges' verdicts on the same items, and estimates of how they differ.
 
-Every difference is the candidate's figure minus the baseline's, on the items that both judged, with
-the interval of `PairedBootstrap`. Nothing here decides anything: that is left to `checks`.
+A flip is an item that the two judges label differently. Every difference is the candidate's figure
+minus the baseline's, on the items that both judged, with the interval of `PairedBootstrap`. Nothing
+here decides anything: that is left to `checks`.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from judgekit.agreement import coefficients, decisions, rates
+from judgekit.agreement.contrasts import mean_contrast
 from judgekit.agreement.means import bonferroni
 from judgekit.agreement.paired import PairedBootstrap
 from judgekit.agreement.panel import Labels, Panel
 from judgekit.agreement.pooled import PairedVerdicts
-from judgekit.agreement.statistic import Statistic, ratio
+from judgekit.agreement.statistic import Statistic
 from judgekit.agreement.study import ONLY_FLAGS, Study
-from judgekit.calibration import judges
 from judgekit.calibration.decisions import scale_span
 from judgekit.data.arrays import Floats, Ints, Mask
 from judgekit.data.estimate import Estimate, undefined
@@ -38,8 +39,6 @@ _CONSTANT = undefined("each judge gives one label throughout, so κ says nothing
 
 #: The codes to put where the baseline, and where the candidate, has no label.
 Imputation = tuple[Ints | int, Ints | int]
-FlipKind = Literal["broken", "fixed", "other"]
-FLIP_KINDS: tuple[FlipKind, ...] = ("broken", "fixed", "other")
 
 
 def codes_of(rater: Rater | None, size: int) -> Ints:
@@ -72,7 +71,7 @@ class JudgePair:
     study: Study
     baseline: Ints
     candidate: Ints
-    #: For a judge that gave numbers between levels, those. Means are of them.
+    #: Each judge's numbers before they were rounded to levels, if any were. Means use these.
     unrounded: Sequence[Floats | None] = (None, None)
 
     @property
@@ -153,11 +152,13 @@ class JudgePair:
         unrounded = [None if values is None else values[keep] for values in self.unrounded]
         return JudgePair(study, self.baseline[keep], self.candidate[keep], unrounded)
 
+    def with_gold(self, **changes: Any) -> "JudgePair":
+        """Return the same verdicts, with these fields of the gold set replaced."""
+        return replace(self, study=Study(replace(self.study.gold, **changes), self.study.intervals))
+
     def without_clusters(self) -> "JudgePair":
         """Return the pair as a sample of these clusters' items, and not of new clusters'."""
-        gold = self.study.gold
-        gold = replace(gold, design=replace(gold.design, clusters=None))
-        return replace(self, study=Study(gold, self.study.intervals))
+        return self.with_gold(design=replace(self.study.gold.design, clusters=None))
 
     def imputed(
         self, figure: Callable[["JudgePair"], Estimate], imputations: Sequence[Imputation]
@@ -280,23 +281,6 @@ def _worst_and_best(study: Study, codes: Ints) -> tuple[Ints, Ints]:
     return completions[0][1], completions[-1][1]
 
 
-def _retrieval_difference(pair: JudgePair, name: str) -> Estimate:
-    """Return the candidate's precision or recall, minus the baseline's."""
-
-    def terms(panel: Panel) -> Floats:
-        truth, old, new = map(panel.column, range(3))
-        denominators = (old, new) if name == "precision" else (truth, truth)
-        return np.column_stack([truth * old, truth * new, *denominators]).astype(float)
-
-    statistic = Statistic(
-        terms=terms,
-        combine=lambda means: np.diff(ratio(means[:, :2], means[:, 2:]))[:, 0],
-        undefined=f"one judge's {name} is undefined",
-        is_difference=True,
-    )
-    return pair.estimate(pair.study.panel(pair.study.truth[0], *pair.labels), statistic)
-
-
 # Rates and means
 
 
@@ -346,127 +330,11 @@ def shift(pair: JudgePair, measure: Measure) -> Estimate:
     """Return the candidate's measure minus the baseline's. It needs no reference labels."""
     old, new = pair.labels
     # The bootstrap expects a reference, so the baseline stands in for one, with a weight of 0.
-    return _contrast(pair, measure.panel(pair, old, old, new), (0, -1, 1))
+    panel = measure.panel(pair, old, old, new)
+    return pair.estimate(panel, mean_contrast(panel, (0, -1, 1)))
 
 
 def summed_bias(pair: JudgePair, measure: Measure) -> Estimate:
     """Return the sum of the two judges' signed distances from the reference's measure."""
-    return _contrast(pair, measure.panel(pair, pair.study.pool, *pair.labels), (-2, 1, 1))
-
-
-def _contrast(pair: JudgePair, sample: Panel, weights: Sequence[int]) -> Estimate:
-    """Return a linear contrast of the raters' means, with one weight for each rater."""
-
-    def terms(panel: Panel) -> Floats:
-        parts = [weight * panel.mean(rater, sample.values) for rater, weight in enumerate(weights)]
-        return np.column_stack([np.sum(parts, axis=0)])
-
-    largest = float(np.ptp(sample.values)) * max(map(abs, weights))
-    statistic = Statistic(
-        terms=terms,
-        combine=lambda means: means[:, 0],
-        undefined="there are no labels",
-        bounds=(-largest, largest),
-        is_difference=True,
-    )
-    return pair.estimate(sample, statistic)
-
-
-# What a report shows
-
-
-@dataclass(frozen=True, slots=True)
-class PairedFigure:
-    """One figure for each judge, and the paired change in it."""
-
-    baseline: Estimate
-    candidate: Estimate
-    change: Estimate
-    is_share: bool
-    #: Only a rate or a mean has one.
-    reference: Estimate | None = None
-
-
-def each_kappa(pair: JudgePair) -> tuple[Estimate, Estimate]:
-    """Return the baseline's kappa with the reference, and the candidate's."""
-    old, new = (judges.kappa(pair.study, own, count_items_once=True) for own in pair.labels)
-    return old, new
-
-
-def paired_figures(pair: JudgePair, kappa: PairedFigure | None = None) -> dict[str, PairedFigure]:
-    """Return "kappa", "precision", "recall" and each measure, as far as they apply, by name.
-
-    ``kappa`` takes the place of the first, where a pool has given a better estimate.
-    """
-    study, (old, new), figures = pair.study, pair.labels, {}
-    if pair.has_reference:
-        figures["kappa"] = kappa or PairedFigure(
-            *each_kappa(pair), kappa_difference(pair), is_share=False
-        )
-    if pair.has_reference and study.scale.has_positive:
-        for name in ("precision", "recall"):
-            figures[name] = PairedFigure(
-                judges.retrieval(study, old, name),
-                judges.retrieval(study, new, name),
-                _retrieval_difference(pair, name),
-                is_share=True,
-            )
-    for measure in measures_of(pair):
-        figures[measure.name] = PairedFigure(
-            measured(pair, measure, old),
-            measured(pair, measure, new),
-            shift(pair, measure),
-            measure.is_share,
-            reference_measure(pair, measure),
-        )
-    return figures
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Flip:
-    """An item that the two judges labelled differently."""
-
-    item: str
-    #: It is fixed if the candidate's label is the nearer to the reference's, and broken if not.
-    change: FlipKind
-    baseline: str
-    candidate: str
-    #: None where the reference has no label, or is tied.
-    reference: str | None
-
-
-def find_flips(pair: JudgePair) -> dict[int, Flip]:
-    """Return the flips by the position of their items: the broken first, and the largest first."""
-    ratings, (majority, _) = pair.study.gold.ratings, pair.study.truth
-    truth = np.full(pair.size, -1)
-    truth[majority.items] = majority.codes
-    items = np.flatnonzero(pair.flipped)
-    gain = _errors(pair, pair.baseline, truth, items) - _errors(pair, pair.candidate, truth, items)
-    kinds = np.select([gain < -ROUNDING_ERROR, gain > ROUNDING_ERROR], [0, 1], 2)
-    order = np.lexsort((items, -np.abs(np.nan_to_num(gain)), kinds))
-    return {
-        int(at): Flip(
-            item=ratings.items[at],
-            change=FLIP_KINDS[kind],
-            baseline=ratings.label(pair.baseline[at]),
-            candidate=ratings.label(pair.candidate[at]),
-            reference=ratings.label(truth[at]) if truth[at] >= 0 else None,
-        )
-        for at, kind in zip(items[order], kinds[order], strict=True)
-    }
-
-
-def _errors(pair: JudgePair, codes: Ints, truth: Ints, items: Ints) -> Floats:
-    """Return how far a judge is from the truth on each of these items.
-
-    On a graded scale, the mean of the reference's labels stands in where they are tied.
-    """
-    study, values = pair.study, pair.study.gold.ratings.values
-    if not study.scale.graded:
-        return np.asarray(codes[items] != truth[items], dtype=float)
-    totals = np.bincount(study.pool.items, values[study.pool.codes], pair.size)[items]
-    counts = study.reference_counts[items]
-    means = totals / np.where(counts, counts, np.nan)
-    targets = np.where(truth[items] >= 0, values[truth[items]], means)
-    errors: Floats = np.abs(values[codes[items]] - targets)
-    return errors
+    panel = measure.panel(pair, pair.study.pool, *pair.labels)
+    return pair.estimate(panel, mean_contrast(panel, (-2, 1, 1)))

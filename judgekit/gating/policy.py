@@ -5,7 +5,7 @@ recorded beside it.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,13 +22,8 @@ from judgekit.formats.provenance import reading_inputs
 from judgekit.formats.python_code import Records, describe, without_importing
 from judgekit.formats.table import normalise_name
 from judgekit.formats.toml import errors_in
-from judgekit.gating.comparison import (
-    ACCEPTED,
-    Question,
-    compare,
-    judge_changes,
-    resolve_side,
-)
+from judgekit.gating.changes import judge_changes
+from judgekit.gating.comparison import ACCEPTED, Question, compare, resolve_side
 from judgekit.gating.criteria import Part, combine, divide, load_questions
 from judgekit.gating.history import (
     Entry,
@@ -57,7 +52,7 @@ def gate_command(policy: Path, *flags: str) -> str:
 
 
 def refuse_judge_settings(options: GateOptions) -> None:
-    """CI sees only the judge file, so nothing else may change what the judge answers."""
+    """Refuse flags that change what a judge answers, since CI sees only the judge file."""
     if changed := [name for name in options.settings.changes if name != "base_url"]:
         raise InputError(
             f"under a policy, {changed[0]} cannot be set on the command line",
@@ -66,7 +61,7 @@ def refuse_judge_settings(options: GateOptions) -> None:
 
 
 def name_of(value: object, role: str) -> str:
-    """CI has only what is on disk, so a policy cannot hold an object of this process."""
+    """Return the name by which a policy can find a judge or its data again in another process."""
     if callable(value):
         return with_path(address_of(describe(value)), relative_path)
     if not isinstance(value, str | os.PathLike):
@@ -77,14 +72,6 @@ def name_of(value: object, role: str) -> str:
             else "Put it in a file, and pass that by name",
         )
     return str(value)
-
-
-def copy_verdicts(
-    folder: PolicyFolder, entry: Entry, questions: Mapping[str, Question], side: int
-) -> None:
-    """Keep one side's verdicts on every question, where they come from a column or a file."""
-    for name, question in questions.items():
-        folder.for_criterion(name).copy_verdicts(entry, question.sides[side], question.dataset)
 
 
 class PolicyRun:
@@ -181,7 +168,7 @@ class PolicyRun:
             hint = "" if gate.broken else " To accept it all the same, add --force."
             return replace(gate, policy_notes=[*self._notes, Note(f"Not accepted.{hint}")])
         if not candidate.judge:
-            copy_verdicts(self.folder, self._entry, self.questions, side=1)
+            self.folder.copy_verdicts(self._entry, self.questions, side=1)
         outcome = {"decision": self.for_history(gate.decision), "tried": gate.policy.tried}
         self.history.accepted.append(self._entry.model_copy(update=outcome))
         self.history.recorded = None
@@ -230,7 +217,7 @@ class PolicyRun:
         return gate
 
     def _age_of_baseline(self) -> list[Note]:
-        """No fingerprint covers the model behind a name, so "unchanged" is only as of some day."""
+        """Say when a hosted baseline was recorded, since its model may have changed unseen."""
         judge = self._accepted_judge and self._accepted_judge.judge
         if not judge or registry.runs_here(judge.model):
             return []
@@ -285,7 +272,7 @@ class PolicyRun:
             return divide(self._files, [baseline, candidate])
         for name, (_, sides) in parts.items():
             path = self.folder.for_criterion(name).verdicts_path(self._accepted)
-            # A round needs the verdicts on all the criteria, and this file has those on one.
+            # A round needs verdicts on all the criteria, and this file has them on only one.
             whole = self._accepted.name if self._accepted.is_column else BASELINE_PLACEHOLDER
             title, spec = ACCEPTED + self._accepted.name, whole if name else str(path)
             sides.insert(0, JudgeSource(name=title, spec=spec, table=self._files.read(path)))

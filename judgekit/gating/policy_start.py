@@ -31,7 +31,7 @@ from judgekit.gating.history import (
 )
 from judgekit.gating.options import DEFAULT_POLICY, GateCommandOptions, GateOptions
 from judgekit.gating.pair import INAPPLICABLE
-from judgekit.gating.policy import copy_verdicts, gate_command, name_of, refuse_judge_settings
+from judgekit.gating.policy import gate_command, name_of, refuse_judge_settings
 from judgekit.gating.policy_file import POLICY_OPTIONS, PolicyFile, write_policy
 from judgekit.gating.probes import RequiredProbes
 from judgekit.judge.run import as_rater
@@ -145,7 +145,7 @@ def start_policy(sources: Sequence[object], options: GateCommandOptions) -> Poli
         for recording in recordings.values():
             recording.write()
     else:
-        copy_verdicts(folder, entry, questions, side=0)
+        folder.copy_verdicts(entry, questions, side=0)
     folder.write_history(history)
     keywords, criteria = _initial_keywords(questions, options), list(filter(None, questions))
     write_policy(path, PolicyFile(data, candidate, keywords, {name: {} for name in criteria}))
@@ -228,7 +228,7 @@ def _initial_keywords(questions: Mapping[str, Question], options: GateOptions) -
 
 
 def _people_of(question: Question) -> dict[str, Any]:
-    """A guess is made once, and a column that is added later must not be taken for a person's."""
+    """Return the raters to fix in the policy, so that a later column is not taken for a person."""
     dataset, roles = question.dataset, question.dataset.roles
     judges_are_columns = not all(side.judge or side.table for side in question.sides)
     people = tuple(roles.having("reference"))

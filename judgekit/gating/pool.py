@@ -3,7 +3,7 @@
 Those verdicts cost no human time, and show which flips exist. They are used in one of two ways.
 
 - For a queue, and on a graded scale, `PoolRegression` gives the estimate and its interval.
-- Otherwise `PairedBootstrap` does, and imagines no more unseen flips than the pool has.
+- Otherwise `PairedBootstrap` does, and its boundary prior allows only for the flips in the pool.
 """
 
 from dataclasses import dataclass, replace
@@ -16,20 +16,18 @@ from judgekit.agreement.pooled import LabelledCells, PairedVerdicts, PoolRegress
 from judgekit.data.arrays import Ints, Mask
 from judgekit.data.estimate import Estimate, undefined
 from judgekit.gating.comparison import Comparison
+from judgekit.gating.figures import PairedFigure, each_kappa, paired_figures
 from judgekit.gating.pair import (
     INAPPLICABLE,
     NO_VERDICT,
     JudgePair,
-    PairedFigure,
     baseline_kappa,
-    each_kappa,
     kappa_difference,
     kappa_imputations,
-    paired_figures,
     why_no_kappa,
 )
 
-#: A pool may lack so large a share of one judge's verdicts. With more, that judge saw only a part.
+#: The largest share of a pool that may lack a verdict. Beyond it, the pool is not used.
 _MAX_LACKING = 0.05
 #: The regression assumes nothing of the labels of items that lack a verdict. If a sample has more
 #: than so many of those, their own labels give tighter bounds.
@@ -53,7 +51,7 @@ class PooledPair:
     #: Where each labelled item is in the pool.
     positions: Ints
     by_regression: bool
-    #: A queue's weights are one over the chances of a label, and not some multiple of that.
+    #: Whether the labels come from a queue, whose weights are exact inverse probabilities.
     is_queue: bool
     #: Whether the figures are for the pool's own items, and not for new ones like them.
     finite: bool
@@ -220,9 +218,10 @@ def _usable(pair: JudgePair) -> Mask:
 
 
 def _can_regress(comparison: Comparison, pair: JudgePair, pool: JudgePair, positions: Ints) -> bool:
-    """The regression imputes a label to every item, so it cannot serve where some would get "n/a".
+    """Say whether the regression estimator can be used.
 
-    Nor can it if a judge has since given a labelled item another verdict than the pool has.
+    It imputes a label to every item, so it cannot if some would get "n/a". Nor can it if a labelled
+    item's verdict differs from the one that the pool has for that item.
     """
     used = _usable(pair)
     declines = (pool.candidate == INAPPLICABLE) & (pool.baseline != INAPPLICABLE)

@@ -41,14 +41,11 @@ def at_start(comparison: Comparison, pool: JudgePair, queue: Queue, size: int) -
     pair = comparison.pair.slice(inside)
     ratings = pair.study.gold.ratings
     raters = {name: rater for name, rater in ratings.raters.items() if len(rater.items)}
-    gold = replace(
-        pair.study.gold, ratings=replace(ratings, raters=raters), design=dataset.gold.design
-    )
     positions = np.cumsum(inside) - 1
     return replace(
         comparison,
         dataset=dataset,
-        pair=replace(pair, study=Study(gold, pair.study.intervals)),
+        pair=pair.with_gold(ratings=replace(ratings, raters=raters), design=dataset.gold.design),
         pool=pool,
         declined={int(positions[at]) for at in comparison.declined if inside[at]},
         boundary=queue.confidence,
@@ -62,7 +59,11 @@ def follow(
     reach: Callable[[int], int],
     data: Sequence[Any],
 ) -> dict[str, Gate]:
-    """Take a queue's looks, and return each criterion's gate at the one that it ends on."""
+    """Take a queue's looks, and return each criterion's gate at the one that it ends on.
+
+    ``comparisons_at`` gives the comparisons on the queue's first so many items. ``reach`` is as for
+    `Queue.follow`.
+    """
 
     @cache
     def assessed(size: int) -> dict[str, tuple[Comparison, Assessment]]:
@@ -108,11 +109,10 @@ def _as_other_judges(comparison: Comparison) -> Comparison:
     dataset, pair = for_other_judges(comparison.dataset), comparison.pair
     if pair is None or dataset is comparison.dataset:
         return comparison
-    gold = replace(pair.study.gold, design=dataset.gold.design)
     return replace(
         comparison,
         dataset=dataset,
-        pair=replace(pair, study=Study(gold, pair.study.intervals)),
+        pair=pair.with_gold(design=dataset.gold.design),
         warnings=[*dict.fromkeys([*dataset.warnings, *comparison.warnings])],
     )
 
@@ -160,9 +160,10 @@ def _stored_pool(frame: pd.DataFrame, criterion: str, comparison: Comparison) ->
 
 
 def _has_same_verdicts(comparison: Comparison, pool: JudgePair) -> bool:
-    """Verdicts with no fingerprint may have been replaced since, under the same name.
+    """Say whether the judges' verdicts are still those that the queue was drawn for.
 
-    The few that have labels may well be alike, so all those that the data has are compared.
+    A column has no fingerprint, and may have been replaced under the same name. The labelled items
+    are too few to show that, so every verdict in the data is compared.
     """
     dataset = comparison.dataset
     ratings = dataset.ratings.binary(dataset.positive) if dataset.positive else dataset.ratings

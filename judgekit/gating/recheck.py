@@ -1,7 +1,8 @@
 """``gate --recheck``: whether the model behind the accepted judge's name has changed.
 
 The judge is asked afresh, and again for as long as that might show a change, since only fresh runs
-show its noise. `judgekit.agreement.drift` has the test.
+show its noise. `judgekit.agreement.drift` has the test. A recheck that is interrupted resumes if it
+is run again within six hours.
 """
 
 import time

@@ -8,6 +8,7 @@ from judgekit.agreement.drift import FEWEST_FLIPS, DriftTest
 from judgekit.errors import listing, plural
 from judgekit.gating import report
 from judgekit.gating.checks import Decision
+from judgekit.gating.criteria import overall_decision
 from judgekit.gating.options import GateOptions
 from judgekit.gating.result import GateResult
 from judgekit.report import junit
@@ -103,8 +104,7 @@ class Recheck(GateResult):
 
     @property
     def decision(self) -> Decision:
-        binding = [drift.decision for drift in self.drifts.values() if not drift.is_advisory]
-        return min(binding, key=["fail", "broken", "pass"].index)
+        return overall_decision(d.decision for d in self.drifts.values() if not d.is_advisory)
 
     @property
     def broken(self) -> bool:

@@ -16,7 +16,8 @@ from judgekit.dataset.methods import LabelSource
 from judgekit.errors import plural
 from judgekit.gating.checks import PROBE_DECISIONS, GateCheck, slice_name
 from judgekit.gating.comparison import Comparison
-from judgekit.gating.pair import FLIP_KINDS, ROUNDING_ERROR, PairedFigure, measures_of
+from judgekit.gating.figures import FLIP_KINDS, PairedFigure
+from judgekit.gating.pair import ROUNDING_ERROR, measures_of
 from judgekit.gating.pool import PooledPair
 from judgekit.gating.reasons import check_sentence, confidence_level, signed, unit
 from judgekit.probing.report import describe_finding

@@ -15,6 +15,7 @@ from judgekit.data.rubric import NOT_APPLICABLE
 from judgekit.dataset.queue import Labelling
 from judgekit.dataset.roles import NAME_THE_PEOPLE, Reading
 from judgekit.gating import reasons, report
+from judgekit.gating.changes import source_changes
 from judgekit.gating.checks import (
     Assessment,
     Decision,
@@ -25,19 +26,18 @@ from judgekit.gating.checks import (
     shows_loss,
     with_probes,
 )
-from judgekit.gating.comparison import ROLES, Comparison, source_changes
-from judgekit.gating.next_round import NextRound, SampleNeeded, plan_next_round
-from judgekit.gating.options import GateOptions
-from judgekit.gating.pair import (
+from judgekit.gating.comparison import ROLES, Comparison
+from judgekit.gating.figures import (
     FLIP_KINDS,
-    NO_LABELS,
     Flip,
     FlipKind,
-    JudgePair,
     PairedFigure,
     find_flips,
     paired_figures,
 )
+from judgekit.gating.next_round import NextRound, SampleNeeded, plan_next_round
+from judgekit.gating.options import GateOptions
+from judgekit.gating.pair import NO_LABELS, JudgePair
 from judgekit.gating.pool import PooledPair
 from judgekit.probing.analysis import ProbeFinding
 from judgekit.report import junit
