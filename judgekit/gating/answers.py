@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from judgekit.data.ratings import Rater, Ratings, failure_code
+from judgekit.data.arrays import Mask
+from judgekit.data.ratings import Rater, Ratings, Role, failure_code
 from judgekit.data.rubric import NOT_APPLICABLE
 from judgekit.data.scale import fold, format_number, parse_number
 from judgekit.dataset.coding import LabelEncoder
@@ -155,9 +156,15 @@ def with_answers(
         items, values = np.array(sorted(codes.items())).T
         raters[name] = Rater(role="reference", items=items, codes=values)
     ratings = replace(ratings, raters=raters)
-    labelled = ratings.rated_by("reference", "adjudicated")
-    design = replace(dataset.design, sampled=labelled | ratings.not_applicable_for("reference"))
-    return replace(dataset, ratings=ratings, design=design, kept=labelled), off_scale
+    kept = ratings.rated_by("reference", "adjudicated") & ~ratings.not_applicable_for("adjudicated")
+    design = replace(dataset.design, sampled=has_answer(ratings))
+    return replace(dataset, ratings=ratings, design=design, kept=kept), off_scale
+
+
+def has_answer(ratings: Ratings) -> Mask:
+    """Mark the items that people labelled, or to which they said the question does not apply."""
+    people: tuple[Role, ...] = "reference", "adjudicated"
+    return ratings.rated_by(*people) | ratings.not_applicable_for(*people)
 
 
 def _widened(dataset: Dataset, labels: Sequence[str]) -> Ratings:

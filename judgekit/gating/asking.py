@@ -17,7 +17,7 @@ from judgekit.data.options import MOST_LABELS
 from judgekit.dataset.dataset import Dataset
 from judgekit.dataset.queue import Queue, chances_in
 from judgekit.errors import InputError, listing, plural, quote
-from judgekit.gating.answers import ASKED, Answers, with_answers
+from judgekit.gating.answers import ASKED, Answers, has_answer, with_answers
 from judgekit.gating.checks import assess
 from judgekit.gating.comparison import Comparison, Question, compare, on_items
 from judgekit.gating.criteria import combine, overall_decision
@@ -38,9 +38,9 @@ def ask_until_decided(
     None is asked for if the data's own labels decide, or if the verdicts alone rule out a pass.
     """
     datasets = [question.dataset for question in questions.values()]
-    if any(_has_answer(dataset).any() for dataset in datasets):
+    if any(has_answer(dataset.ratings).any() for dataset in datasets):
         gates = decide(compare(questions), data)
-        is_complete = all(_has_answer(dataset).all() for dataset in datasets)
+        is_complete = all(has_answer(dataset.ratings).all() for dataset in datasets)
         if is_complete or combine(gates).decision in ("pass", "fail"):
             return gates
     pools = compare({name: _on_pool(question) for name, question in questions.items()})
@@ -89,7 +89,7 @@ class _Asking:
             for pair, at in zip(pairs, rows, strict=True)
         ]
         datasets, first = list(self._datasets.values()), next(iter(self._pools.values()))
-        answered = [each.ratings.items[_has_answer(each)] for each in datasets]
+        answered = [each.ratings.items[has_answer(each.ratings)] for each in datasets]
         labelled = pd.Index(np.concatenate(answered)).unique().get_indexer(items) >= 0
         return Queue.draw(
             items.to_numpy(object),
@@ -197,7 +197,7 @@ def _on_pool(question: Question) -> Question:
     """Return the question about the whole pool: every item, unless neither judge was asked it."""
     dataset, pool = question.dataset, question.dataset.judged_pool()
     options = dataset.files.options
-    is_weighted = options.weight and not _has_answer(dataset).any()
+    is_weighted = options.weight and not has_answer(dataset.ratings).any()
     if is_weighted or dataset.design.pool_weights is not None:
         raise InputError(
             "ask draws from a pool whose items count alike, and these rows have weights",
@@ -208,11 +208,6 @@ def _on_pool(question: Question) -> Question:
     if not any(side.judge for side in question.sides):
         pool = pool.take(pool.ratings.rated_by("judge"))
     return replace(question, dataset=pool)
-
-
-def _has_answer(dataset: Dataset) -> Mask:
-    ratings = dataset.ratings
-    return ratings.rated_by("reference", "adjudicated") | ratings.not_applicable_for("reference")
 
 
 def _earlier_chances(dataset: Dataset, items: "pd.Index[str]", labelled: Mask) -> Floats | None:

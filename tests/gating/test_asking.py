@@ -202,3 +202,14 @@ def test_nobody_is_asked_if_the_gate_is_broken_anyway():
 def test_refusals(keywords, message):
     with pytest.raises(InputError, match=message):
         gate(world(size=100)[0], **keywords)
+
+
+def test_an_item_that_was_settled_as_not_applicable_stays_out():
+    pool, truth = world()
+    labels, place = pool["item"].map(truth), np.arange(len(pool))
+    pool["ann"] = labels.where(place < 30)
+    pool["final"] = pool["ann"].mask(place < 10, "n/a")
+    roles = {"raters": ["ann"], "adjudicated": "final", "not_applicable": "n/a"}
+    assert gate(pool, None, **roles).to_dict()["items"] == 20
+    result = gate(pool, person := Person(truth.get), **roles)
+    assert result.to_dict()["items"] == 20 + len(person.asked) > 20
