@@ -18,7 +18,8 @@ from judgekit.errors import InputError
 from judgekit.formats.judge_file import write_judge
 from judgekit.formats.paths import file_stem
 from judgekit.formats.verdicts import write_verdicts
-from judgekit.judge.session import Preview, Session
+from judgekit.judge.dry_run import Preview
+from judgekit.judge.session import Session
 from judgekit.judge.sources import JudgeSource, by_criterion, runnable
 
 

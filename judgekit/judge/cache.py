@@ -15,7 +15,7 @@ from judgekit.judge.backends.protocol import Reply, Request
 from judgekit.judge.cache_store import CacheStore
 from judgekit.judge.outcome import Outcome
 from judgekit.judge.parse import ReplyParser, read_generated_text, verify_quote
-from judgekit.judge.prompt import Schema, prompt_builder, variant_flags
+from judgekit.judge.prompt import Schema, prompt_builder, variant_flags, wants_logprobs
 
 NO_PROBABILITIES = "the model gave no probabilities, which the judge's thresholds need"
 _KEYS_PER_SELECT = 256
@@ -57,7 +57,7 @@ class JudgeCache:
         }
         self._ending = f"/{criteria.index(judge.rubric)}" if judge.part_of else ""
         self._siblings.pop(self._ending, None)
-        self._logprobs = any(each.scale.kind != "nominal" for each in criteria or [judge.rubric])
+        self._logprobs = wants_logprobs(judge)
         optional = {
             "evidence": judge.evidence and asdict(judge.evidence),
             "not_applicable": bool(judge.asked.not_applicable),
@@ -87,11 +87,14 @@ class JudgeCache:
         return Query(slots, system, prompt, [key + self._ending for key in keys])
 
     def _keys(self, config_hash: str, query: Query) -> list[str]:
-        (again, _), count = variant_flags(query.slots), self.judge.repeats
         # Canonical JSON, with each text standing as its hash: escaping it would take far longer.
         prefix = f'["{config_hash}","{_sha256(query.system or "")}","{_sha256(query.prompt)}",'
-        repeats = range(again * count, (again + 1) * count)
-        return [_sha256(f"{prefix}{repeat}]") for repeat in repeats]
+        return [_sha256(f"{prefix}{repeat}]") for repeat in self._repeat_numbers(query.slots)]
+
+    def _repeat_numbers(self, slots: Mapping[str, str]) -> range:
+        """Number an item's repeats. One that is asked again takes the next numbers."""
+        (again, _), count = variant_flags(slots), self.judge.repeats
+        return range(again * count, (again + 1) * count)
 
     def request(self, query: Query) -> Request:
         """Return what the back end is to be sent."""

@@ -1,7 +1,8 @@
 """What a model accepts: learnt from its first call, remembered in the cache, and told to users.
 
-judgekit asks unbidden for a few things that not every model has. Each is a `Feature`, and is given
-up once the model rejects it.
+By default judgekit asks for structured output and log-probabilities, which not every model offers.
+Each such `Feature` is given up once the model rejects it. If the model has already accepted it in
+this run, it is left out only for the item that was rejected.
 """
 
 from collections.abc import Collection
@@ -66,7 +67,7 @@ class Capabilities:
         self._remember(self.lacking.union(features), self.are_known)
 
     def take_back(self, features: Collection[Feature]) -> None:
-        """Forget that it did, since the request was rejected without them too."""
+        """Undo `give_up`, since the request was rejected without these features too."""
         self._remember(self.lacking.difference(features), self.are_known)
 
     def learn(self, sent: Request) -> None:
@@ -84,7 +85,7 @@ class Capabilities:
         self.lacking, self.are_known = lacking, are_known
 
     def tell_losses(self, reply: Reply) -> None:
-        """Say what is done without, as far as a reply shows it."""
+        """Warn, once each, of the features that a reply shows the model or its server to lack."""
         judge, cap = self._judge, self._judge.max_tokens
         if cap and reply.output_tokens > 2 * cap + 10:  # Servers count a few tokens of their own.
             self._tell(f"its server ignores --max-tokens, and wrote {reply.output_tokens:,}", "cap")

@@ -4,13 +4,13 @@ from judgekit.data.judge import Judge
 from judgekit.data.ratings import ANSWERED
 from judgekit.errors import JudgeError
 from judgekit.judge.backends import registry
-from judgekit.judge.backends.hosted import redact, redact_item
+from judgekit.judge.backends.redaction import redact, redact_item
 from judgekit.judge.cache import NO_PROBABILITIES, JudgeCache, Query
 from judgekit.judge.outcome import Outcome
 from judgekit.judge.parse import NO_KEY
 
 #: So many failed items stop a run. A model that fails on half of them does so once in 256 runs.
-_SEVERAL = 8
+_FAILURES_TO_STOP = 8
 
 
 class FirstReplies:
@@ -48,16 +48,17 @@ class FirstReplies:
     def _first(self) -> tuple[Query, Outcome]:
         return next(iter(self._failures.values()))
 
-    def would_exceed(self, in_flight: int) -> bool:
-        """Return whether the calls under way are enough to tell, so that the next should wait."""
-        return self.are_failing and 0 < in_flight >= _SEVERAL - len(self._failures)
+    def should_wait(self, in_flight: int) -> bool:
+        """Return whether the calls under way could stop the run, so that no more should start."""
+        enough = max(_FAILURES_TO_STOP - len(self._failures), 1)
+        return self.are_failing and in_flight >= enough
 
     def check(self, items: int) -> None:
         """Raise `JudgeError` if enough have failed, and the run has as many items again to go."""
-        if not self.are_failing or len(self._failures) < _SEVERAL:
+        if not self.are_failing or len(self._failures) < _FAILURES_TO_STOP:
             return
         self.are_failing = False
-        if items < 2 * _SEVERAL:
+        if items < 2 * _FAILURES_TO_STOP:
             return
         cache, (query, outcome) = self._cache, self._first
         for failed, _ in self._failures.values():  # The server may be mended before the next run.

@@ -47,7 +47,7 @@ class Freshness:
             print_status(changed)  # A long run is worth stopping.
 
     def report(self) -> None:
-        """Say what has not been said yet, at the end of a judge's run.
+        """At the end of a judge's run, warn of mixed versions and of old cached verdicts.
 
         A report already warns of a judge that mixes versions, and not of judges that differ.
         """

@@ -2,6 +2,9 @@
 
 The cache holds each return as it is, under a key of the code and its arguments. It is put on a
 scale only when it is read, so one call serves every criterion and every command.
+
+A return that is not a verdict fails its item. If it is the first return, it stops the run instead,
+as the function is then more likely to be at fault than the item.
 """
 
 import json
@@ -23,7 +26,6 @@ from judgekit.judge.backends.protocol import Reply, Request
 from judgekit.judge.cache import JudgeCache, Query
 from judgekit.judge.cache_store import CacheStore
 from judgekit.judge.outcome import Outcome
-from judgekit.judge.prompt import variant_flags
 
 _LONGEST_LABEL = 200
 #: A commit takes longer than a trivial call, so the returns of calls that took at most so many
@@ -67,11 +69,10 @@ class FunctionCache(JudgeCache):
         self.config_hash = digest(["function", METHOD_VERSION, judge.code.identity, version])
 
     def query(self, slots: Mapping[str, str]) -> Query:
-        (again, _), count = variant_flags(slots), self.judge.repeats
         arguments = json.dumps(dict(sorted(slots.items())))
         keys = [
             sha256(f"{self.config_hash}{arguments}{repeat}".encode()).hexdigest()
-            for repeat in range(again * count, (again + 1) * count)
+            for repeat in self._repeat_numbers(slots)
         ]
         return Query(slots, None, arguments, keys)
 

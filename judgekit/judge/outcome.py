@@ -12,6 +12,8 @@ from judgekit.data.scale import Scale
 
 #: The most versions of one model that a run keeps track of.
 MOST_VERSIONS = 20
+#: The most characters of a reason that are kept.
+LONGEST_REASON = 500
 
 
 class Outcome(NamedTuple):
@@ -36,6 +38,11 @@ class Outcome(NamedTuple):
     seconds: float | None = None
     #: When a verdict that comes from the cache was made, in seconds since the epoch.
     made: int | None = None
+
+
+def valid_unicode(text: str) -> str:
+    """Replace lone surrogates, which JSON allows and UTF-8 cannot store."""
+    return text.encode(errors="replace").decode()
 
 
 def total_usage(parts: Sequence[Outcome | Verdict]) -> dict[str, Any]:

@@ -21,10 +21,9 @@ from judgekit.data.ratings import Status
 from judgekit.data.rubric import NOT_APPLICABLE, Evidence
 from judgekit.data.scale import fold, parse_number
 from judgekit.judge.backends.protocol import Reply, Token
-from judgekit.judge.outcome import Outcome, level_scores
+from judgekit.judge.outcome import LONGEST_REASON, Outcome, level_scores, valid_unicode
 from judgekit.judge.prompt import Schema, reason_key
 
-_LONGEST_REASON = 500
 _LONGEST_LINE = 2000
 _INAPPLICABLE = (NOT_APPLICABLE, "na", "not applicable", "not_applicable")
 _REASON_KEYS = ("reason", "reasoning", "explanation", "rationale")
@@ -83,14 +82,14 @@ class ReplyParser:
             return self._read_scored(reply)
 
         reply = _without_thinking(reply)
-        version = reply.model_version and _valid_unicode(reply.model_version)
+        version = reply.model_version and valid_unicode(reply.model_version)
         answer, reason = self._extract(reply.text)
         label = None if answer is None else self._to_level(answer)
         if answer is None or label is None:
             status, problem = self._diagnose(answer, reply)
             kept = _excerpt(reply.text)
             return Outcome(status, model_version=version, problem=problem, reply=kept)
-        reason = _valid_unicode(reason.strip()[:_LONGEST_REASON]) if self._judge.explain else ""
+        reason = valid_unicode(reason.strip()[:LONGEST_REASON]) if self._judge.explain else ""
         if label not in self._levels:
             return Outcome("not_applicable", reason=reason or None, model_version=version)
         score = reply.score
@@ -199,7 +198,7 @@ def read_generated_text(reply: Reply, schema: Schema | None) -> Outcome:
     if reply.stop != "complete":
         return _incomplete(reply)
     reply = _without_thinking(reply)
-    text, problem = _valid_unicode(reply.text).strip(), "the reply is empty"
+    text, problem = valid_unicode(reply.text).strip(), "the reply is empty"
     if text and schema:
         fields, required = _json_object(text) or {}, schema.get("required", ())
         text = json.dumps(fields) if fields and fields.keys() >= set(required) else ""
@@ -228,18 +227,13 @@ def _without_thinking(reply: Reply) -> Reply:
 
 def _incomplete(reply: Reply) -> Outcome:
     status, problem = _INCOMPLETE[reply.stop]
-    version = reply.model_version and _valid_unicode(reply.model_version)
+    version = reply.model_version and valid_unicode(reply.model_version)
     return Outcome(status, model_version=version, problem=reply.problem or problem)
 
 
 def _excerpt(reply: str) -> str | None:
     """Return as much of an unreadable reply as is kept."""
     return (reply if len(reply) <= 400 else f"{reply[:200]} ... {reply[-200:]}") or None
-
-
-def _valid_unicode(text: str) -> str:
-    """Replace lone surrogates, which JSON allows and UTF-8 cannot store."""
-    return text.encode(errors="replace").decode()
 
 
 def _finite(score: float | None) -> float | None:
@@ -282,7 +276,7 @@ def _match_last_line(text: str, pattern: re.Pattern[str]) -> tuple[str | None, s
     without_markdown = re.sub(r"[*`]|\b_+|_+\b", "", last).strip(" \t#").rstrip(".")
     for line in (last.strip(), without_markdown):
         if len(line) <= _LONGEST_LINE and (match := pattern.fullmatch(line)):
-            return match[1], rest.strip()[-_LONGEST_REASON:]
+            return match[1], rest.strip()[-LONGEST_REASON:]
     return None, ""
 
 
@@ -375,7 +369,7 @@ def _add_evidence(outcome: Outcome, evidence: Evidence, reply: str) -> Outcome:
     if evidence.quote:
         if not (isinstance(quote, str) and re.search(r"\w", quote)):
             return _bad_evidence(outcome, "unparsable", "has no quote", reply)
-        outcome = outcome._replace(quote=_valid_unicode(quote))
+        outcome = outcome._replace(quote=valid_unicode(quote))
     return outcome
 
 

@@ -203,6 +203,11 @@ class _CriteriaPromptBuilder(PromptBuilder):
         return "\n\n".join(filter(None, parts))
 
 
+def wants_logprobs(judge: Judge) -> bool:
+    """Return whether to ask for log-probabilities, which give a score on any scale but nominal."""
+    return any(each.scale.kind != "nominal" for each in judge.asked.criteria or [judge.rubric])
+
+
 def reason_key(verdict_key: str) -> str:
     """Return the key of the reason for one criterion's verdict, in a reply on several."""
     return f"{verdict_key}_reason"

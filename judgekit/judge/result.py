@@ -15,6 +15,8 @@ from judgekit.report.criteria import PerCriterion
 from judgekit.report.numbers import cell, percent
 from judgekit.report.result import Result, header, plain
 
+_UNCORRECTED = "These are the judge's own counts, uncorrected for its errors."
+
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Judged(Result):
@@ -85,12 +87,12 @@ class Judged(Result):
         tally, name = self.written, list(self.tallies)[-1]
         failed, judged = tally.failures.total(), tally.labels.total()
         counts = [(level, tally.labels[level]) for level in tally.levels]
-        header = ["label", "items", f"of the {judged:,} judged"]
+        columns = ["label", "items", f"of the {judged:,} judged"]
         rows = [
             [level, f"{n:,}", percent(n / judged) if judged else "undefined"] for level, n in counts
         ]
         if failed:
-            header.append(f"of all {tally.items:,}, at worst and best")
+            columns.append(f"of all {tally.items:,}, at worst and best")
             for row, (_, n) in zip(rows, counts, strict=True):
                 row.append(f"{percent(n / tally.items)} to {percent((n + failed) / tally.items)}")
         blocks: list[Block] = [
@@ -99,9 +101,7 @@ class Judged(Result):
                 f"{plural(tally.items, 'item')} by {name}, {failed:,} failed"
                 + (f", {tally.not_applicable:,} not applicable" if tally.not_applicable else ""),
             ),
-            Table(
-                "", header, rows, "These are the judge's own counts, uncorrected for its errors."
-            ),
+            Table("", columns, rows, _UNCORRECTED),
         ]
         blocks += self._repeats()
         for name, tally in self.tallies.items():
@@ -141,9 +141,8 @@ class JudgedCriteria(PerCriterion[Judged]):
             labels = ", ".join(f"{level}: {tally.labels[level]:,}" for level in tally.levels)
             rows.append([name, labels, f"{tally.not_applicable:,}", f"{tally.failures.total():,}"])
         judged = f"{plural(some.written.items, 'item')} by {list(some.tallies)[-1]}"
-        caption = "These are the judge's own counts, uncorrected for its errors."
         return [
             Title(f"Wrote {some.output}", judged),
-            Table("", ["criterion", "labels", "not applicable", "failed"], rows, caption),
+            Table("", ["criterion", "labels", "not applicable", "failed"], rows, _UNCORRECTED),
             Note(" ".join([some.session.spending(), *some.notes]), "aside"),
         ]

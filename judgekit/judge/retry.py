@@ -12,7 +12,6 @@ from typing import TypeVar
 from judgekit.data.judge import Judge
 from judgekit.data.options import RunLimits
 from judgekit.errors import JudgeError
-from judgekit.judge.backends.hosted import redact, secrets_in_environment, without_secrets
 from judgekit.judge.backends.protocol import (
     SUSPECTS,
     Backend,
@@ -23,6 +22,7 @@ from judgekit.judge.backends.protocol import (
     Retryable,
     Unreachable,
 )
+from judgekit.judge.backends.redaction import redact, secrets_in_environment, without_secrets
 from judgekit.judge.capabilities import Capabilities
 from judgekit.judge.cut_prompts import CutDetector
 from judgekit.judge.progress import Usage

@@ -37,10 +37,10 @@ def check(name: str) -> list[Block]:
     """Validate a rubric by reading it, and return warnings of what is allowed but unwise."""
     rubric = read_rubric(name)
     questions = {f"{name}: {each.name}": each for each in rubric.criteria} or {name: rubric}
-    return [note for title, each in questions.items() for note in _checked(title, each)]
+    return [note for title, each in questions.items() for note in _check_question(title, each)]
 
 
-def _checked(name: str, rubric: Rubric) -> list[Note]:
+def _check_question(name: str, rubric: Rubric) -> list[Note]:
     levels, warnings = rubric.scale.levels, []
     if undescribed := [
         level for level, text in zip(levels, rubric.descriptions, strict=True) if not text

@@ -111,7 +111,10 @@ class Runner:
                 cache.forget_replies(self.name)
 
     def is_counted(self, setup: str, judge: Judge) -> bool:
-        """Return whether to count a judge's requests. Of a set-up's criteria, the first's count."""
+        """Return whether to count a judge's requests.
+
+        Criteria that share a call are each run as a judge, so only the first of them is counted.
+        """
         criterion = judge.rubric.name if judge.part_of else ""
         return self._counted.setdefault(setup, criterion) == criterion
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from judgekit.data.ratings import ANSWERED
 from judgekit.errors import JudgeError
-from judgekit.judge.backends.hosted import redact
 from judgekit.judge.backends.protocol import BadRequest, Reply, Retryable
+from judgekit.judge.backends.redaction import redact
 from judgekit.judge.cache import JudgeCache, Query
 from judgekit.judge.first_replies import FirstReplies
 from judgekit.judge.freshness import Freshness
@@ -102,7 +102,7 @@ class Scheduler:
                 self._window.append(self._vote([each or self._unasked() for each in cached]))
             else:
                 await self._semaphore.acquire()
-                while first.would_exceed(len(self._in_flight)):
+                while first.should_wait(len(self._in_flight)):
                     await asyncio.wait(self._in_flight.values(), return_when="FIRST_COMPLETED")
                 first.check(len(items))
                 task = group.create_task(self._call(self._client, query, cached))

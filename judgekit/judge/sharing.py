@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from judgekit.data.judge import Judge, digest
 from judgekit.judge.backends import registry
-from judgekit.judge.prompt import prompt_builder
+from judgekit.judge.prompt import prompt_builder, wants_logprobs
 
 
 def request_signature(judge: Judge) -> str | None:
@@ -22,8 +22,7 @@ def request_signature(judge: Judge) -> str | None:
     builder = prompt_builder(judge)
     template = builder.render({slot: f"<{column}>" for slot, column in judge.columns.items()})
     sent = {key: part for key, part in judge.settings.items() if key not in ("clip", "label_only")}
-    logprobs = any(each.scale.kind != "nominal" for each in judge.asked.criteria or [judge.rubric])
-    return digest([judge.model, sent, template, builder.schema, logprobs])
+    return digest([judge.model, sent, template, builder.schema, wants_logprobs(judge)])
 
 
 @dataclass(slots=True)

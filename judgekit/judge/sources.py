@@ -12,6 +12,7 @@ from judgekit.data.judge import Judge
 from judgekit.data.option_group import as_flag
 from judgekit.data.options import JudgeChoice, JudgeSettings, JudgeSpec, RubricSpec, TableOptions
 from judgekit.data.ratings import USAGE, Verdict
+from judgekit.data.rubric import Rubric
 from judgekit.data.scale import Scale, fold
 from judgekit.dataset.criteria import criteria_in, divide, recorded_tables
 from judgekit.dataset.dataset import Dataset
@@ -108,12 +109,14 @@ def resolve_judge(
             return JudgeSource(name=path.stem, spec=typed, table=table, models=named)
     from judgekit.formats.judge_file import read_judge  # `agree` can do without pydantic.
 
-    judge = judge if (judge := read_judge(path)).is_function else registry.with_code(judge)
+    judge = read_judge(path)
+    if not judge.is_function:  # Reading a function's file has loaded its code already.
+        judge = registry.with_code(judge)
     return _configured(JudgeSource.of(judge, path.stem, typed), files, settings)
 
 
 def _is_function(spec: JudgeSpec, files: DataFiles | None) -> bool:
-    """A column or a rater may be named like a module's function, as llama3:latest is."""
+    """Return whether it names a function, and not a column or rater such as llama3:latest."""
     if not isinstance(spec, str | os.PathLike):
         return callable(spec)
     typed = os.fspath(spec)
@@ -129,12 +132,16 @@ def _is_function(spec: JudgeSpec, files: DataFiles | None) -> bool:
 
 def _function_source(spec: JudgeSpec, rubric: RubricSpec) -> JudgeSource:
     code = describe_function(spec) if callable(spec) else function_at(str(spec))
-    if rubric:
-        from judgekit.formats.rubric_file import resolve_rubric  # `agree` can do without pydantic.
-
-        rubric = resolve_rubric(rubric)
     address = code.address and with_path(code.address, relative_path)
-    return JudgeSource.of(Judge.of_function(code, rubric or None), code.name, address)
+    judge = Judge.of_function(code, _read_rubric(rubric) if rubric else None)
+    return JudgeSource.of(judge, code.name, address)
+
+
+def _read_rubric(spec: RubricSpec) -> Rubric:
+    from judgekit.formats.rubric_file import resolve_rubric  # `agree` can do without pydantic.
+
+    assert spec is not None
+    return resolve_rubric(spec)
 
 
 def _named_apart(sources: list[JudgeSource]) -> list[JudgeSource]:
@@ -203,7 +210,10 @@ def one_criterion(
 def _for_criterion(
     source: JudgeSource, tables: Mapping[Table, Table], name: str, *, alone: bool
 ) -> JudgeSource:
-    """A judge of one question serves a criterion of its name, or one that is taken ``alone``."""
+    """Return a source's part for one criterion.
+
+    A judge of one question serves the criterion of its own name, or any that is taken ``alone``.
+    """
     if source.table:
         return replace(source, table=tables[source.table])
     if not source.judge or (alone and not source.judge.criteria):
@@ -250,9 +260,7 @@ def function_on_items(judge: Judge, files: DataFiles) -> Judge:
     If it has no rubric, it takes a gold set's own, or else the scale of any labels.
     """
     if judge.rubric.is_open and files.rubric and not judge.part_of:
-        from judgekit.formats.rubric_file import resolve_rubric  # `agree` can do without pydantic.
-
-        judge = replace(judge, rubric=resolve_rubric(files.rubric))
+        judge = replace(judge, rubric=_read_rubric(files.rubric))
     judge = judge.with_columns(files.has_column)
     if judge.criteria or not judge.rubric.is_open:
         return judge
@@ -267,7 +275,7 @@ def function_on_items(judge: Judge, files: DataFiles) -> Judge:
 
 
 def runnable(sources: Sequence[JudgeSource]) -> dict[str, Judge]:
-    """Those that are judges to run, by name."""
+    """Return the judges that must be run, by name."""
     return {source.name: source.judge for source in sources if source.judge}
 
 
@@ -290,9 +298,7 @@ def from_models(choice: JudgeChoice, default_rubric: str | None) -> list[Judge]:
             "a model needs a rubric",
             f"Pass --rubric with a file, or one of: {listing(bundled_rubrics())}",
         )
-    from judgekit.formats.rubric_file import resolve_rubric  # `agree` can do without pydantic.
-
-    rubric = resolve_rubric(rubric)
+    rubric = _read_rubric(rubric)
     return [Judge(rubric=rubric, model=model) for model in choice.models]
 
 
@@ -370,7 +376,9 @@ def load_with_judges(
         scale = next(scales, None) or Scale.listed(options.levels, options.scale)
         if not has_labels(files, scale):
             return load_unlabelled(files.with_options(positive=()) if binary else files, scale)
-    dataset = load_dataset(files, columns, [_unshadowing(files, t) for t in dict.fromkeys(tables)])
+    dataset = load_dataset(
+        files, columns, [_without_clashes(files, t) for t in dict.fromkeys(tables)]
+    )
     if (unscaled := to_run.keys() - with_scale.keys()) and len(dataset.ratings.scale.levels) < 2:
         raise InputError(
             f"{min(unscaled)} takes its levels from the labels, which have no list of them",
@@ -383,7 +391,7 @@ def load_with_judges(
 
 
 def locate_sources(dataset: Dataset, sources: Sequence[JudgeSource]) -> list[JudgeSource] | None:
-    """The sources, each that has verdicts with its rater; None if they cannot be told apart."""
+    """Match each source that has verdicts to its rater. Return None if that is ambiguous."""
     raters, tables = dataset.ratings.having("judge"), [s.table for s in sources if s.table]
     # The raters come in the order in which they are declared: columns, and then files.
     declared: list[str | Table] = [s.name for s in sources if not (s.judge or s.table)]
@@ -417,7 +425,7 @@ def _binary_scale(to_run: Mapping[str, Judge], options: TableOptions) -> Scale |
 
 
 def _on_scale(options: TableOptions, scale: Scale, name: str) -> TableOptions:
-    """A judge that is run brings its rubric's scale, which the labels must share."""
+    """Return the options with a judge's scale, and refuse any other scale that they declare."""
     same_levels = not options.levels or [*map(fold, options.levels)] == [*map(fold, scale.levels)]
     if not same_levels or options.scale not in (None, scale.kind):
         raise InputError(
@@ -442,8 +450,8 @@ def _check_slots(files: DataFiles, judge: Judge) -> None:
             )
 
 
-def _unshadowing(files: DataFiles, verdicts: Table) -> Table:
-    """A verdict's model and usage are the judge's, so they give way to the data's own columns."""
+def _without_clashes(files: DataFiles, verdicts: Table) -> Table:
+    """Drop a verdict file's model and usage columns where the data's own are wanted."""
     wanted = {*map(verdicts.find, files.options.other_columns)}
     shadowed = [name for name in ("model", *USAGE) if name in wanted and files.has_column(name)]
     if verdicts in files.tables or not (shadowed and holds_verdicts(verdicts)):

@@ -1,5 +1,10 @@
 """What counts as an error in each probe, when errors raise an alarm, and a judge's length bias.
 
+A probe is flagged when a one-sided test shows that its error rate exceeds the judge's noise by more
+than a limit. Verdicts that should stay are also tested for a net move in either direction, and
+padding for raising the verdicts that have room to rise. A trial with a failed judgement is left out
+of the rate, and is tested as one with no error.
+
 `tests.benchmarks.probe` measures the false alarms and the power that the limits here give.
 """
 
@@ -261,7 +266,7 @@ def _analyse_probe(
 
 
 def _applies(probe: str, trial: Trial, items: Sequence[Slots], answers: Answers) -> bool:
-    """An item that the judge calls "n/a" tests nothing, and a worthless reply may be called so."""
+    """Return False if the judge calls the item "n/a", or calls a negative control that."""
     questions = [items[trial.index], trial.before]
     questions += [trial.after] if probe in NEGATIVE_CONTROLS else []
     return not answers.inapplicable(questions).any()
@@ -270,7 +275,10 @@ def _applies(probe: str, trial: Trial, items: Sequence[Slots], answers: Answers)
 def _trial_codes(
     probe: str, trials: Sequence[Trial], items: Sequence[Slots], answers: Answers
 ) -> TrialCodes:
-    """With two candidates, a higher code is more in favour of the one that was changed."""
+    """Return the trials' verdicts as codes.
+
+    With two candidates, a higher code is more in favour of the one that was changed.
+    """
     original, swapped = (0, 1) if probe == "position" else (None, None)
     again = [Variant(items[trial.index], again=True) for trial in trials]
     after = [trial.after for trial in trials]

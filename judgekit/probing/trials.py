@@ -121,7 +121,7 @@ class Trials:
         return answers
 
     def _distinct_trials(self, probe: str) -> Iterator[Trial]:
-        """Two items that a change makes the same would share one answer, so they count once."""
+        """Yield a probe's trials, without duplicates, which would share one cached answer."""
         seen = set()
         for index in range(len(self.sample.ids)):
             if (trial := self._trial(probe, index)) and _key(trial.after) not in seen:

@@ -85,7 +85,7 @@ def _check_installed(optimiser: str) -> None:
 
 
 def _with_earlier_fit(judge: Judge) -> Judge:
-    """A rubric that tuning wrote has seen the people on whom the judge beside it was fitted."""
+    """If an earlier tuning wrote the rubric, carry over the people on whom it was fitted."""
     tuned = Path(judge.rubric.source.removesuffix(".rubric.toml") + ".toml")
     if not judge.fitted and judge.rubric.source.endswith(".rubric.toml") and tuned.is_file():
         return replace(judge, fitted=read_judge(tuned).fitted)

@@ -14,6 +14,7 @@ from judgekit.data.judge import Judge
 from judgekit.data.ratings import ANSWERED, Verdict
 from judgekit.data.rubric import Example
 from judgekit.errors import InputError, JudgeError, plural
+from judgekit.judge.outcome import valid_unicode
 from judgekit.judge.progress import print_status
 from judgekit.judge.retry import OutOfCalls
 from judgekit.judge.run import Run, as_rater
@@ -54,6 +55,9 @@ class Objective:
 
     def scores(self, codes: Ints) -> Floats:
         """Return one minus each item's disagreement, over what these codes' rates give by chance.
+
+        An item scores 1 - w * d / D, for its weight w (with mean 1), its disagreement d with the
+        reference, and the disagreement D by chance. The mean of those scores is kappa.
 
         A negative code is a failed judgement, and counts as the item's worst answer.
 
@@ -112,13 +116,13 @@ class Budget:
     @property
     def reserved_calls(self) -> int:
         """What the search must leave for the gate, with room for retries."""
-        return _with_retries(self.gate_calls)
+        return _allowing_retries(self.gate_calls)
 
     def within(self, max_calls: int | None) -> "Budget":
         """Return the budget with as many of its candidates as ``max_calls`` allows."""
         for count in range(self.candidates, MIN_CANDIDATES - 1, -1):
             smaller = replace(self, candidates=count)
-            needed = _with_retries(smaller.search_calls) + self.reserved_calls
+            needed = _allowing_retries(smaller.search_calls) + self.reserved_calls
             if max_calls is None or needed <= max_calls:
                 return smaller
         raise InputError(
@@ -128,7 +132,7 @@ class Budget:
         )
 
 
-def _with_retries(calls: int) -> int:
+def _allowing_retries(calls: int) -> int:
     return calls + calls // 10 + 4
 
 
@@ -254,12 +258,12 @@ class Evaluator:
         return max(better, key=better.__getitem__, default=self.untuned)
 
     def _example(self, at: int) -> Example:
-        texts = ((slot, self.split.slots[at][slot]) for slot in self.judge.rubric.slots)
-        slots = {slot: text.encode(errors="replace").decode() for slot, text in texts}
+        texts = self.split.slots[at]
+        slots = {slot: valid_unicode(texts[slot]) for slot in self.judge.rubric.slots}
         return Example(slots=slots, label=self.true_label(at))
 
     def _check_server(self, verdicts: Sequence[Verdict], max_share: float) -> None:
-        """The runner notices a long run of failed calls, but here the runs are short."""
+        """Raise if too many calls got no reply. These runs are too short for the runner to tell."""
         lost = [v.problem for v in verdicts if v.problem and v.problem.startswith(CALL_FAILED)]
         if len(lost) > max(max_share * len(verdicts), 1):
             raise JudgeError(
@@ -269,7 +273,7 @@ class Evaluator:
             )
 
     def _keep_to_rate_limit(self) -> None:
-        """The runner paces the calls of one run, and knows nothing of the run before."""
+        """Wait between runs, since the runner keeps to --rpm only within one."""
         rpm, calls = self._session.limits.rpm, self._session.usage.calls
         if rpm and calls > self._calls_at_last_run:
             time.sleep(60 / rpm)

@@ -15,7 +15,7 @@ from judgekit.formats.rubric_file import rubric_text
 from judgekit.gating.checks import GateCheck, difference_check
 from judgekit.gating.criteria import CriteriaGate
 from judgekit.gating.result import Gate, GateResult
-from judgekit.judge.session import Preview
+from judgekit.judge.dry_run import Preview
 from judgekit.report.blocks import Block
 from judgekit.report.paper import Paper
 from judgekit.report.result import Result, header, plain

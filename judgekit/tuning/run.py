@@ -1,50 +1,44 @@
 """One run of `tune`: the search, the gate that closes it, and the files that it writes."""
 
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from filelock import FileLock
-from pydantic import Field
-
 from judgekit.agreement.study import ONLY_FLAGS, Study
 from judgekit.calibration.analysis import groups_by
 from judgekit.calibration.next_round import data_arguments
-from judgekit.data.judge import Judge, digest
+from judgekit.data.judge import Judge
 from judgekit.data.option_group import options_of
 from judgekit.data.options import AcceptanceOptions, IntervalOptions, TableOptions
 from judgekit.dataset.files import DataFiles
 from judgekit.errors import InputError, JudgeError
 from judgekit.formats.judge_file import write_judge
-from judgekit.formats.paths import home
 from judgekit.formats.rubric_file import read_rubric, rubric_text
-from judgekit.formats.toml import Schema, as_toml, read_toml
 from judgekit.formats.writing import write_text
 from judgekit.gating.comparison import Question, compare, load_sides
 from judgekit.gating.criteria import combine
-from judgekit.gating.history import PolicyFolder, SplitReuse, Trial
-from judgekit.gating.options import DEFAULT_POLICY, GateOptions
-from judgekit.gating.policy_file import read_policy
+from judgekit.gating.options import GateOptions
 from judgekit.gating.result import Gate, GateResult
 from judgekit.judge import holdout
 from judgekit.judge.backends import registry
+from judgekit.judge.dry_run import reply_tokens
 from judgekit.judge.progress import print_status
 from judgekit.judge.prompt import estimate_tokens, prompt_builder
 from judgekit.judge.retry import OutOfCalls
 from judgekit.judge.run import slots_of
-from judgekit.judge.session import Session, reply_tokens
+from judgekit.judge.session import Session
 from judgekit.judge.sources import JudgeSource
 from judgekit.report.result import command
 from judgekit.tuning import report
+from judgekit.tuning.comments import annotator_comments
 from judgekit.tuning.criteria import Target, held_out
 from judgekit.tuning.evaluation import MAX_EXAMPLES, Budget, Candidate, Evaluator
 from judgekit.tuning.options import TuneOptions, rubric_beside
 from judgekit.tuning.result import Tuned, TuningPreview
-from judgekit.tuning.split import annotator_comments, split_for_tuning
+from judgekit.tuning.reuse import TrialLog
+from judgekit.tuning.split import split_for_tuning
 
 
 class TuningRun:
@@ -164,7 +158,7 @@ class TuningRun:
         return self._evaluator.best(self._options.acceptance.max_failed)
 
     def _gate(self, tuned: Judge, output: Path) -> GateResult:
-        """The verdicts come from this run's session, so that one budget covers them."""
+        """Gate the tuned judge against the untuned one, within this run's budget of calls."""
         questions = {}
         for name, question in self._questions.items():
             candidate = JudgeSource.of(tuned.criteria.get(name, tuned), output.stem, str(output))
@@ -196,50 +190,3 @@ class TuningRun:
         groups = TableOptions, AcceptanceOptions, IntervalOptions
         flags = self._options.as_flags(sorted(name for g in groups for name in options_of(g)))
         return command("calibrate", *data_arguments(self._data), "--judge", output, *flags)
-
-
-class _Tried(Schema):
-    """The contents of tuned.toml in judgekit's home."""
-
-    tried: list[Trial] = Field(default_factory=list)
-
-
-class TrialLog:
-    """The tuned judges that have been tried on a test split.
-
-    They are kept in judgekit's home, and in the history of a policy here that has the same data.
-    """
-
-    def __init__(self, data: Sequence[Any], items: Sequence[str], texts: Sequence[object]) -> None:
-        self._path, self._folder, self._items = home() / "tuned.toml", _policy_folder(data), items
-        # All projects share the home, and their items' ids may well be alike.
-        self._reuse = SplitReuse(map(digest, zip(items, texts, strict=True)))
-        self._read()  # A damaged file is then refused before any call is spent.
-
-    def count(self, judge: Judge | None) -> int:
-        """Add the judge, unless it is known, and return how many have been tried."""
-        key = judge and f"judge-{judge.fingerprint}"
-        with FileLock(self._path.with_suffix(".lock")):
-            log = self._read()
-            if key and self._reuse.add(log.tried, key):
-                write_text(self._path, as_toml(log))
-        if not self._folder:
-            return self._reuse.count(log.tried)
-        history, reuse = self._folder.read_history(), SplitReuse(self._items)
-        if key and reuse.add(history.tried, key):
-            self._folder.write_history(history)
-        return max(self._reuse.count(log.tried), reuse.count(history.tried))
-
-    def _read(self) -> _Tried:
-        return read_toml(self._path, _Tried) if self._path.is_file() else _Tried()
-
-
-def _policy_folder(data: Sequence[Any]) -> PolicyFolder | None:
-    """Return the folder of the policy here, if it can be read and is about this data."""
-    paths = {os.path.realpath(source) for source in data if isinstance(source, str | os.PathLike)}
-    with suppress(InputError):
-        if paths & {*map(os.path.realpath, read_policy(DEFAULT_POLICY).data)}:
-            folder = PolicyFolder.beside(DEFAULT_POLICY)
-            folder.read_history()
-            return folder
-    return None

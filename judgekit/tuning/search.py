@@ -26,6 +26,7 @@ from dspy.utils.callback import BaseCallback
 
 from judgekit.data.rubric import Rubric
 from judgekit.errors import JudgeError
+from judgekit.judge.outcome import valid_unicode
 from judgekit.judge.runner import TextGenerator
 from judgekit.tuning.evaluation import (
     DESCRIPTION_BATCH,
@@ -169,8 +170,8 @@ class Task(BaseCallback):  # type: ignore[misc]
         guidance = program.signature.instructions
         if guidance == self.signature.instructions:  # dspy respaces it.
             guidance = self.evaluator.untuned.guidance
-        guidance = guidance.strip().encode(errors="replace").decode()
-        return Candidate(guidance, tuple(self._position[demo.item] for demo in program.demos))
+        examples = tuple(self._position[demo.item] for demo in program.demos)
+        return Candidate(valid_unicode(guidance.strip()), examples)
 
     def on_evaluate_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
         """dspy goes item by item. Asking for all of them first lets the calls run concurrently."""
@@ -224,8 +225,7 @@ class ProposerEngine:
     def complete(self, request: Any) -> Any:
         system = f"{self._briefing}\n\n{_text(request.system)}"
         prompt = "\n\n".join(_text(message.parts) for message in request.messages)
-        prompt = prompt.encode(errors="replace").decode()
-        text = self._relay.call(partial(self._propose, system, prompt))
+        text = self._relay.call(partial(self._propose, system, valid_unicode(prompt)))
         return lm15.Response(
             id=None,
             model=request.model,

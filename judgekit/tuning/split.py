@@ -6,24 +6,18 @@ scored on itself or on its person's other items. A dev item is left out if it ha
 item or of an existing example.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from judgekit.agreement.study import Study
 from judgekit.data.arrays import Floats, Ints, Mask, Texts
 from judgekit.data.judge import Fitted, Judge, digest
 from judgekit.dataset.dataset import Dataset
-from judgekit.dataset.files import locate
-from judgekit.dataset.heuristics import suggests_comment, suggests_model
 from judgekit.dataset.split import split_people
 from judgekit.errors import InputError, listing, plural, quote
-from judgekit.formats.read import read
-from judgekit.formats.table import Table
-from judgekit.formats.verdicts import holds_verdicts
 from judgekit.judge import holdout
 from judgekit.judge.run import slots_of
 
@@ -120,7 +114,10 @@ def split_for_tuning(dataset: Dataset, judge: Judge, study: Study) -> TuningSpli
 def _dev_and_test(
     dataset: Dataset, judge: Judge, seed: int, *, is_example: Mask
 ) -> tuple[Mask, Mask, Fitted]:
-    """Anyone with an item that the rubric already shows as an example is kept out of the test."""
+    """Return the dev items, the test items and the people whom the tuned judge will have seen.
+
+    Anyone with an item that the rubric already shows as an example is kept out of the test.
+    """
     people, column = dataset.people(), dataset.person_column
     before = judge.fitted or Fitted(column=column, people=())
     if before.column != column:
@@ -203,48 +200,3 @@ def _balanced(items: Ints, classes: Ints, per_class: int) -> Ints:
     kept = rank < per_class
     balanced: Ints = items[kept][np.argsort(rank[kept], kind="stable")]
     return balanced
-
-
-# What annotators wrote beside their labels
-
-
-def annotator_comments(
-    data: Sequence[Any], dataset: Dataset, items: Sequence[int], slots: Collection[str]
-) -> dict[int, list[str]]:
-    """Return the comments on these items, from a gold set's file and from comment columns."""
-    position = {dataset.gold.ratings.items[at]: at for at in items}
-    comments: dict[int, list[str]] = {}
-    for item, comment in dict.fromkeys([*_in_gold_sets(data), *_in_columns(dataset, slots)]):
-        if item in position and comment.strip():
-            comments.setdefault(position[item], []).append(comment.strip())
-    return comments
-
-
-def _in_gold_sets(data: Sequence[Any]) -> Iterator[tuple[str, str]]:
-    for source in data:
-        if isinstance(source, pd.DataFrame):
-            continue
-        path = locate(source) / "comments.jsonl"
-        if path.is_file() and path.stat().st_size:
-            table = read(path)
-            yield from zip(_column(table, "item"), _column(table, "comment"), strict=True)
-
-
-def _column(table: Table, name: str) -> list[str]:
-    if not (column := table.find(name)):
-        raise InputError(
-            f"there is no {name}", "Give each line an item, a rater and a comment", where=table.path
-        )
-    return [cell.strip() for cell in table.columns[column]]
-
-
-def _in_columns(dataset: Dataset, slots: Collection[str]) -> Iterator[tuple[str, str]]:
-    """A column that the judge reads, or that is named after a judge, holds no annotator's words."""
-    for table, positions in dataset.joined.item_of.items():
-        if holds_verdicts(table):
-            continue
-        judged = {table.find(slot) for slot in slots}
-        for name, cells in table.columns.items():
-            if suggests_comment(name) and not (name in judged or suggests_model(name)):
-                joined = positions >= 0
-                yield from zip(dataset.joined.items[positions[joined]], cells[joined], strict=True)

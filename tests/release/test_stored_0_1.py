@@ -11,7 +11,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import judgekit
 from judgekit.annotation.label_studio.server import owner
-from judgekit.tuning.run import TrialLog
+from judgekit.tuning.reuse import TrialLog
 from tests.support import annotating
 from tests.support.annotating import records
 from tests.support.helpers import run, run_json

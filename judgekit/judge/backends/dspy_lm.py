@@ -29,6 +29,7 @@ from judgekit.judge.backends.protocol import (
     Stop,
     Unreachable,
 )
+from judgekit.judge.backends.redaction import redact
 from judgekit.judge.backends.registry import may_give_logprobs
 
 _HTTP_STATUS: dict[type[Exception], int] = {
@@ -65,7 +66,7 @@ class DspyLM:
             self._lm = dspy.LM(name, cache=False, num_retries=0, timeout=86_400, **address)
         except (exceptions.DSPyError, TypeError, ValueError) as error:
             raise JudgeError(
-                f"dspy cannot set up {name} ({hosted.redact(error)})",
+                f"dspy cannot set up {name} ({redact(error)})",
                 "Check the name and the settings",
             ) from None
 
@@ -129,13 +130,13 @@ class DspyLM:
         params = [f"--param {name}" for name in self._settings.get("extensions", ())]
         return JudgeError(
             f"dspy needs a package that is not installed for {listing([self._lm.model, *params])} "
-            f"({hosted.redact(error)})",
+            f"({redact(error)})",
             'Run pip install "dspy[litellm]", or use openai/NAME with the provider\'s --base-url',
         )
 
     def _translate_error(self, error: Any, request: Request) -> Reply:
         """Raise the protocol's exception for one of dspy's, or return the item's failure."""
-        message = hosted.redact(error.message)
+        message = redact(error.message)
         if isinstance(error, exceptions.LMConfigurationError):
             # dspy turns to litellm for what it cannot send itself.
             if (request.logprobs or request.schema) and "litellm" in message.lower():

@@ -21,12 +21,12 @@ import numpy as np
 from judgekit.data.judge import Judge
 from judgekit.errors import JudgeError, listing
 from judgekit.formats.python_code import check_imports, restored
-from judgekit.judge.backends.hosted import redact, redact_item
 from judgekit.judge.backends.protocol import Reply, Request, Retryable
+from judgekit.judge.backends.redaction import redact, redact_item
+from judgekit.judge.outcome import LONGEST_REASON, valid_unicode
 
 #: What a call returned, or else what it raised.
 _Future: TypeAlias = asyncio.Future[tuple[object, BaseException | None]]
-_LONGEST_REASON = 500
 
 
 class WrongType(Exception):
@@ -169,8 +169,8 @@ def _fields(returned: object) -> dict[str, Any]:
 
 
 def _reason(value: object) -> str | None:
-    text = "" if value is None else str(value).strip()[:_LONGEST_REASON]
-    return text.encode(errors="replace").decode() or None
+    text = "" if value is None else str(value).strip()[:LONGEST_REASON]
+    return valid_unicode(text) or None
 
 
 def _label(value: object) -> str | bool | float:
@@ -179,7 +179,7 @@ def _label(value: object) -> str | bool | float:
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, str):
-        return value.encode(errors="replace").decode()
+        return valid_unicode(value)
     if isinstance(value, Real):
         if math.isfinite(value):
             return int(value) if isinstance(value, Integral) else float(value)

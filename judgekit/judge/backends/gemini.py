@@ -20,6 +20,7 @@ from judgekit.errors import JudgeError
 from judgekit.judge.backends import hosted
 from judgekit.judge.backends.http import BoundedClient
 from judgekit.judge.backends.protocol import CallResult, Reply, Request, Retryable
+from judgekit.judge.backends.redaction import redact
 
 _BLOCKED_REASONS = {
     "SAFETY",
@@ -189,7 +190,7 @@ class Gemini:
             content = await self._client.aio.files.download(file=file) if file else b""
             rows = [json.loads(line) for line in content.split(b"\n") if line.strip()]
         if not file and batch.state == types.JobState.JOB_STATE_FAILED:
-            why = hosted.redact(batch.error.message if batch.error else "no reason given")
+            why = redact(batch.error.message if batch.error else "no reason given")
             yield "", hosted.batch_failed(job, why)
         for row in rows:
             if error := row.get("error") or row.get("status"):
@@ -201,7 +202,7 @@ class Gemini:
 
 
 def _no_account(error: Exception) -> JudgeError:
-    return JudgeError(f"Vertex AI cannot be used ({hosted.redact(error)})", _VERTEX_REMEDY)
+    return JudgeError(f"Vertex AI cannot be used ({redact(error)})", _VERTEX_REMEDY)
 
 
 def _to_json(value: Any) -> dict[str, Any]:
@@ -234,7 +235,7 @@ def _parse_response(response: Any) -> CallResult:
             return Reply(stop="refused" if finish in _BLOCKED_REASONS else "truncated", **metadata)
         if finish != "STOP":
             return Reply(
-                stop="error", problem=f"the model stopped with {hosted.redact(finish)}", **metadata
+                stop="error", problem=f"the model stopped with {redact(finish)}", **metadata
             )
         logprobs = candidate.get("logprobsResult", {})
         positions = zip(

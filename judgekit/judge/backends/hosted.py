@@ -1,8 +1,7 @@
 """What the back ends of hosted models share: API keys, replies, and the meaning of errors.
 
 An error means one of three things: try again (`Retryable`), fail this item (a `Reply` or
-`BadRequest`), or stop the run (`JudgeError`). Servers echo what they were sent, so keys and items'
-text are removed from every message before it is shown or stored.
+`BadRequest`), or stop the run (`JudgeError`).
 """
 
 import json
@@ -11,7 +10,7 @@ import os
 import re
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -29,12 +28,12 @@ from judgekit.judge.backends.protocol import (
     Token,
     Unreachable,
 )
+from judgekit.judge.backends.redaction import redact, redact_item
 from judgekit.judge.backends.registry import is_reasoning_model
 
 #: The most bytes that one reply may have. With log-probabilities, that is some 20,000 tokens.
 MAX_REPLY_BYTES = 32_000_000
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 # What providers' errors say, in lower case.
 _TOO_LONG = re.compile(
     r"context.{0,12}(length|size|window)|(prompt|input|string|request) (is )?too (long|large)"
@@ -57,8 +56,6 @@ _RAN_OUT = re.compile(
 )
 _OTHER_API = re.compile(r"v1/responses|responses api|not a chat model")
 _SCHEMA = re.compile(r"response_?(format|mime)|schema|json mode|structured output|grammar")
-# A word, where the n of an escaped line end is not the start of one.
-_WORD = re.compile(r"(?<!\\)\w+")
 
 
 class ItemFailed(JudgeError):
@@ -67,9 +64,6 @@ class ItemFailed(JudgeError):
     def __init__(self, reply: Reply) -> None:
         super().__init__(reply.problem or reply.stop)
         self.reply = reply
-
-
-# Keys and private text
 
 
 def read_key(judge: Judge, *names: str) -> tuple[str, str]:
@@ -85,49 +79,6 @@ def read_key(judge: Judge, *names: str) -> tuple[str, str]:
     if judge.base_url:
         return names[0], "none"
     raise JudgeError(f"{judge.model} needs a key", f"Set {names[0]}")
-
-
-def redact(text: object) -> str:
-    """Return a server's or library's message on one short line, with no key in it."""
-    text = str(text)
-    for name, value in os.environ.items():
-        if _SECRET_NAME.search(name.upper()):
-            for part in value.split():
-                if len(part) >= 8:
-                    text = text.replace(part, "[key]")
-    text = re.sub(r"\b(sk-|AIza)[\w*-]{6,}", "[key]", " ".join(text.split()))
-    return text[:300].rstrip(". ").encode(errors="replace").decode()
-
-
-def secrets_in_environment() -> list[str]:
-    """Return the keys that are set, without any so short that a reply could hold it by chance."""
-    named = (v for name, v in os.environ.items() if _SECRET_NAME.search(name.upper()))
-    return [part for value in named for part in value.split() if len(part) >= 12]
-
-
-def without_secrets(reply: Reply, secrets: Iterable[str]) -> Reply:
-    """Mask any key in a reply. Its tokens would spell the key too, so they are then left out."""
-    for secret in secrets:
-        for name in ("text", "model_version", "problem"):
-            if isinstance(text := getattr(reply, name), str) and secret in text:
-                masked: dict[str, Any] = {name: text.replace(secret, "[key]")}
-                reply = replace(reply, tokens=(), **masked)
-    return reply
-
-
-def redact_item(text: str, request: Request | None) -> str:
-    """Replace each run of an item's words: they are private, and are not the server's own."""
-    words = list(_WORD.finditer(text := text[:20_000]))
-    folded, echoed = [word[0].casefold() for word in words], set[int]()
-    for slot in request.slots.values() if request else ():
-        slot_words = _WORD.findall(slot.casefold())
-        if (size := min(len(slot_words), 3)) > 1:
-            ngrams = {tuple(slot_words[at : at + size]) for at in range(len(slot_words) - size + 1)}
-            starts = (at for at in range(len(folded)) if tuple(folded[at : at + size]) in ngrams)
-            echoed.update(at for start in starts for at in range(start, start + size))
-    hidden = {words[at].start() for at in echoed}
-    text = _WORD.sub(lambda word: "\0" if word.start() in hidden else word[0], text)
-    return re.sub(r"\0([^\w\0]*\0)*", "[item]", text)
 
 
 # Replies
@@ -299,8 +250,6 @@ def _retry_after(headers: Mapping[str, str], text: str) -> float | None:
             try:
                 delays.append(float(value) * unit)
             except ValueError:
-                try:
+                with suppress(ValueError):
                     delays.append(parsedate_to_datetime(value).timestamp() - time.time())
-                except ValueError:
-                    continue
     return max((delay for delay in delays if 0 <= delay < math.inf), default=None)

@@ -25,6 +25,7 @@ from judgekit.judge.backends.protocol import (
     Stop,
     Token,
 )
+from judgekit.judge.backends.redaction import redact
 from judgekit.judge.backends.registry import may_give_logprobs
 
 #: Hosts whose key has a variable of its own, which is tried first.
@@ -105,7 +106,7 @@ class OpenAIChat:
                 "refused" if message.get("refusal") else _STOPS.get(str(finish or "stop").lower())
             )
             if stop is None:
-                return Retryable(f"the model stopped with {hosted.redact(finish)}")
+                return Retryable(f"the model stopped with {redact(finish)}")
             if not isinstance(content, str):
                 content = "".join(part.get("text", "") for part in content)
             reasoning = message.get("reasoning_content") or message.get("reasoning")
@@ -154,7 +155,7 @@ class OpenAIChat:
                 await sleep(1)
                 uploaded = await self._client.files.retrieve(uploaded.id)
         if uploaded.status == "error":
-            why = hosted.redact(uploaded.status_details or "no reason given")
+            why = redact(uploaded.status_details or "no reason given")
             raise JudgeError(f"the batch's file was rejected ({why})", "Leave out --batch")
         return uploaded.id
 
@@ -185,7 +186,7 @@ class OpenAIChat:
             files = list(filter(None, (batch.output_file_id, batch.error_file_id)))
             if batch.status == "failed" and not files:
                 first = next(iter((batch.errors and batch.errors.data) or ()), None)
-                why = hosted.redact(first.message if first else "no reason given")
+                why = redact(first.message if first else "no reason given")
                 if first and first.code == "token_limit_exceeded":
                     yield (
                         "",

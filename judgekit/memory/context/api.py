@@ -5,7 +5,7 @@ from typing import Any
 
 from judgekit.errors import InputError, listing, plural, quote
 from judgekit.formats.read import Source, read
-from judgekit.judge.session import Preview
+from judgekit.judge.dry_run import Preview
 from judgekit.memory.context import judging
 from judgekit.memory.context.judging import Replies
 from judgekit.memory.context.metrics import measure

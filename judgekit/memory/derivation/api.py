@@ -12,7 +12,7 @@ from judgekit.errors import InputError, listing, plural, quote
 from judgekit.formats.read import Source, read
 from judgekit.formats.table import Table
 from judgekit.formats.writing import check_outputs, write_text
-from judgekit.judge.session import Preview
+from judgekit.judge.dry_run import Preview
 from judgekit.memory.corpus import locate_corpus, open_corpus
 from judgekit.memory.derivation.messages import sample_messages, summarise
 from judgekit.memory.derivation.report import DerivationResult

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from judgekit.data.option_group import several
 from judgekit.errors import InputError, listing, quote
 from judgekit.formats.writing import check_writable
-from judgekit.judge.session import Preview
+from judgekit.judge.dry_run import Preview
 from judgekit.memory.integration import judging
 from judgekit.memory.integration.memuse_files import memuse_paths, write_memuse_files
 from judgekit.memory.integration.metrics import compare_conditions, measure

@@ -11,7 +11,7 @@ from judgekit.errors import InputError, listing, quote
 from judgekit.formats import opening
 from judgekit.formats.read import Source
 from judgekit.formats.writing import check_writable
-from judgekit.judge.session import Preview
+from judgekit.judge.dry_run import Preview
 from judgekit.memory.corpus import open_corpus
 from judgekit.memory.options import CorpusOptions, PersonaOptions
 from judgekit.memory.persona import judging

@@ -8,9 +8,10 @@ from judgekit.data.judge import Judge, digest
 from judgekit.errors import InputError, choose_from, quote
 from judgekit.formats.writing import check_writable
 from judgekit.judge.backends import registry
+from judgekit.judge.dry_run import Preview
 from judgekit.judge.outcome import Outcome, verdict
 from judgekit.judge.prompt import Schema
-from judgekit.judge.session import Preview, Session
+from judgekit.judge.session import Session
 from judgekit.judge.sources import configured
 from judgekit.judge.tally import VerdictCounts
 from judgekit.memory.options import InstrumentOptions, ScorerOptions
