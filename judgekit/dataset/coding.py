@@ -16,14 +16,14 @@ import numpy as np
 import pandas as pd
 
 from judgekit.data.arrays import Floats, Ints, Texts, first
-from judgekit.data.option_group import as_names
+from judgekit.data.option_group import as_flag
 from judgekit.data.options import TableOptions
 from judgekit.data.ratings import USAGE, Rater, Ratings, Role, failure_code
 from judgekit.data.scale import Scale, fold, format_number, parse_number
 from judgekit.dataset.error_codes import spreadsheet_errors
 from judgekit.dataset.heuristics import (
+    BLANKS_OR_NONE,
     MAYBE_MISSING,
-    MISSING_MARKERS,
     polarity,
     suggests_criterion,
 )
@@ -34,6 +34,7 @@ from judgekit.dataset.join import JoinedTables
 from judgekit.dataset.labels import FactorisedLabels, read_labels
 from judgekit.dataset.score_columns import ScoresNotVerdictsError, read_scores, score_columns
 from judgekit.errors import InputError, choose_from, listing, quote
+from judgekit.formats.table import map_distinct
 from judgekit.formats.verdicts import holds_verdicts
 
 #: The code of a cell with no label, until such cells are dropped. It is below every failure code.
@@ -278,7 +279,7 @@ def _scores(cells: RaterCells) -> Floats:
         return np.full(len(cells.rows), np.nan)
     indices, spellings = pd.factorize(cells.read(cells.score))
     scores = [parse_number(text) for text in spellings]
-    blanks = MISSING_MARKERS | {"", MAYBE_MISSING, *map(fold, spreadsheet_errors(spellings))}
+    blanks = BLANKS_OR_NONE | set(map(fold, spreadsheet_errors(spellings)))
     for at, (text, score) in enumerate(zip(spellings, scores, strict=True)):
         if score is None and fold(text) not in blanks:
             raise InputError(
@@ -299,8 +300,7 @@ def _usage(cells: RaterCells) -> Floats:
     usage = np.full((len(cells.rows), len(USAGE)), np.nan)
     for at, name in enumerate(USAGE):
         if name in cells.table.columns:
-            indices, spellings = pd.factorize(cells.read(name))
-            usage[:, at] = np.array(list(map(parse_number, spellings)), dtype=float)[indices]
+            usage[:, at] = map_distinct(parse_number, cells.read(name), float)
     return usage
 
 
@@ -317,7 +317,7 @@ def _scale_notes(scale: Scale, options: TableOptions, *, are_sets: bool) -> Iter
     flags = [] if options.scale else [f"--scale {scale.kind}"]
     if scale.levels and not options.levels:
         shown = (*scale.levels[:_MOST_LISTED], "...")[: len(scale.levels)]
-        flags.append(f"--levels {shlex.quote(as_names(shown))}")
+        flags.append(as_flag("--levels", shown))
     if flags:
         yield f"Inferred {' '.join(flags)}."
     if scale.kind == "nominal" and options.scale is None and len(scale.levels) > 2 and not are_sets:
@@ -334,7 +334,7 @@ def _unused_level_notes(
         rest = [level for level in levels if level not in unused]
         note = f"Nobody used {listing(map(quote, unused))}, which the inferred scale includes."
         if len(rest) > 1:
-            note += f" If the scale has no such level, pass --levels {shlex.quote(as_names(rest))}."
+            note += f" If the scale has no such level, pass {as_flag('--levels', rest)}."
         yield note
 
 

@@ -16,13 +16,12 @@ import numpy as np
 
 from judgekit.data.arrays import Ints
 from judgekit.data.scale import fold, parse_number
-from judgekit.dataset.heuristics import MISSING_MARKERS, polarity
+from judgekit.dataset.heuristics import LONGEST_LABEL, MISSING_MARKERS, polarity
 
 #: A cell is empty, on its column's scale, a number that is off it, or text that is off it.
 Fit = Literal["empty", "on scale", "off scale", "text"]
 
 _SAMPLE = 200
-_LONGEST_LABEL = 60
 #: A figure as a summary shows it: 1,234 or 55% or n = 80 or 2.7 (1.1) or 55/100.
 _FIGURE = re.compile(
     r"(?:\D{1,20}[=:] ?)?(?:(\d{1,3}(?:,\d{3})+)|(-?\d*[.,]?\d+))(?: ?[%(/\u00b1].{0,20})?"
@@ -39,7 +38,7 @@ class Figure(NamedTuple):
 @lru_cache(maxsize=1 << 12)
 def label_in(cell: str) -> str:
     """Return a cell folded, and empty if it stands for no label."""
-    label = fold(cell[: 2 * _LONGEST_LABEL])
+    label = fold(cell[: 2 * LONGEST_LABEL])
     return "" if label in MISSING_MARKERS else label
 
 
@@ -87,7 +86,7 @@ class ColumnScale:
                 _usual_span(sorted(numbers[label] for label in repeated)),
                 decimals[len(decimals) * 2 // 3],
             )
-        words = {label for label in counts if counts[label] > 1 and len(label) <= _LONGEST_LABEL}
+        words = {label for label in counts if counts[label] > 1 and len(label) <= LONGEST_LABEL}
         if 2 * sum(counts[label] for label in words) <= counts.total():
             return None
         return ColumnScale(frozenset(words - numbers.keys()))

@@ -6,7 +6,6 @@ refused.
 """
 
 import re
-import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -15,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from judgekit.data.arrays import Ints
-from judgekit.data.option_group import as_names
+from judgekit.data.option_group import as_flag
 from judgekit.data.options import TableOptions
 from judgekit.data.scale import parse_number
 from judgekit.dataset.column_scale import ColumnScale, label_in, sample_rows
@@ -78,8 +77,8 @@ def with_counts_as_ratings(table: Table, options: TableOptions, judges: Collecti
     shown = listing(table.columns[name][0] or "0" for name in possible)
     raise InputError(
         f"the columns {listing(possible)} may hold counts of raters, and not labels ({shown})",
-        f"If they do, pass --levels {shlex.quote(as_names(_levels(possible)))}. If each is "
-        f"a rater, pass --raters {shlex.quote(as_names(possible))}",
+        f"If they do, pass {as_flag('--levels', _levels(possible))}. If each is "
+        f"a rater, pass {as_flag('--raters', possible)}",
         where=table.where(0),
     )
 
@@ -208,7 +207,7 @@ def _refuse_shares(table: Table, names: Sequence[str], rows: Ints) -> None:
         raise InputError(
             f"the columns {listing(names)} add up to 1, so they are shares and not labels",
             "Give the counts of raters instead. If each is a rater, pass "
-            f"--raters {shlex.quote(as_names(names))}",
+            + as_flag("--raters", names),
             where=table.where(0),
         )
 

@@ -22,9 +22,10 @@ from judgekit.dataset.files import DataFiles
 from judgekit.dataset.heuristics import ITEM_COLUMNS, MAX_INFERRED_CRITERIA, suggests_rater
 from judgekit.dataset.infer_columns import ColumnProfile
 from judgekit.dataset.label_sets import by_label_sets
+from judgekit.dataset.layout import declared_raters
 from judgekit.errors import InputError, JudgekitError, choose_from, listing, quote
 from judgekit.formats.read import read
-from judgekit.formats.table import Table, normalise_name
+from judgekit.formats.table import Table, map_distinct, normalise_name
 from judgekit.formats.verdicts import holds_verdicts
 
 #: The column that names each row's criterion, in a gold set's ratings and in a file of verdicts.
@@ -60,7 +61,7 @@ def divide(
     files = files.with_predictions(judges)
     options, tables = files.options, list(dict.fromkeys([*files.tables, *judge_tables]))
     in_use = [*options.item, *options.other_columns, *slots, options.rater_column or ""]
-    declared = [*options.raters, *judges, *filter(None, [options.adjudicated])]
+    declared = declared_raters(options, judges)
     known = _distinct([*criteria_in(files, judge_tables), *asked, *options.criteria])
     shapes = {t: parts for t in tables if (parts := _by_rows(t, files, known, in_use))}
     labelled = [table for table in tables if table.holds_labels and table not in shapes]
@@ -227,9 +228,8 @@ def _is_crossed(table: Table, column: str, key: Sequence[str]) -> bool:
 
     Where each item has criteria of its own, as in a checklist, the rows are the items.
     """
-    item = table.find(*key, *ITEM_COLUMNS) or next(
-        (n for n in table.columns if n != column), column
-    )
+    first_other = next((name for name in table.columns if name != column), column)
+    item = table.find(*key, *ITEM_COLUMNS) or first_other
     if table.export or not 1 < len(pd.unique(table.columns[column])) <= MAX_INFERRED_CRITERIA:
         return False
     per_item = pd.Series(table.columns[column]).groupby(table.columns[item]).nunique()
@@ -243,11 +243,7 @@ def criteria_in(files: DataFiles, verdicts: Sequence[Table] = ()) -> list[str]:
     tables = [*files.tables, *verdicts]
     columns = [t.columns[name] for t in tables if (name := _criterion_column(t, files))]
     if files.options.criterion and not columns:
-        raise InputError(
-            f"there is no column {quote(files.options.criterion)} for --criterion",
-            choose_from(files.options.criterion, tables[0].columns),
-            where=tables[0].path,
-        )
+        tables[0].require(files.options.criterion, "--criterion")
     return _distinct(name for cells in columns for name in pd.unique(cells))
 
 
@@ -273,24 +269,21 @@ def recorded_tables(files: DataFiles) -> list[Table]:
 
 
 def _rows_of(table: Table, column: str, criterion: str) -> Table:
-    codes, names = pd.factorize(table.columns[column])
-    matches = np.array([normalise_name(name) == normalise_name(criterion) for name in names])
-    if not len(rows := np.flatnonzero(matches[codes])):
+    cells, wanted = table.columns[column], normalise_name(criterion)
+    matches = map_distinct(lambda name: normalise_name(name) == wanted, cells, bool)
+    if not matches.any():
         raise InputError(
             f"there is no row for the criterion {quote(criterion)}",
-            choose_from(criterion, names),
+            choose_from(criterion, pd.unique(cells)),
             where=table.path,
         )
-    return replace(
-        table,
-        columns={name: cells[rows] for name, cells in table.columns.items() if name != column},
-        place=lambda row: table.place(int(rows[row])),
-    )
+    part = table.take(np.flatnonzero(matches))
+    return replace(part, columns={n: own for n, own in part.columns.items() if n != column})
 
 
 def _criterion_column(table: Table, files: DataFiles) -> str | None:
     is_ours = holds_verdicts(table) or (table.holds_labels and files.card and files.card.criteria)
-    return table.find(*filter(None, [files.options.criterion, CRITERION if is_ours else None]))
+    return table.find(files.options.criterion, CRITERION if is_ours else None)
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

@@ -27,7 +27,7 @@ from judgekit.dataset.layout import normalise_ids
 from judgekit.errors import InputError, choose_from, quote
 from judgekit.formats.pool import take_census
 from judgekit.formats.read import read
-from judgekit.formats.table import Table, normalise_name, text_array
+from judgekit.formats.table import Table, map_distinct, normalise_name, text_array
 
 NO_VERDICT = "(no verdict)"
 #: How near the sum of the weights must come to the number of rows, for the rows to be the pool.
@@ -120,11 +120,9 @@ def _declared_weights(dataset: Dataset) -> Floats | None:
     if not (name := _weight_column(dataset)):
         return None
     joined, sampled = dataset.joined, dataset.design.in_sample
-    are_chances, cells = (
-        not dataset.files.options.weight,
-        joined.required(name, "weighting", sampled),
-    )
-    values, most = _numbers(cells), 1 if are_chances else np.inf
+    are_chances = not dataset.files.options.weight
+    cells = joined.required(name, "weighting", sampled)
+    values, most = map_distinct(parse_number, cells, float), 1 if are_chances else np.inf
     if (at := first(np.flatnonzero(~((values > 0) & (values <= most))))) is not None:
         raise InputError(
             f"the {name} {quote(cells[at])} is not a number above 0"
@@ -156,7 +154,8 @@ def _pool_weights(dataset: Dataset) -> Floats | None:
     name, sampled = dataset.files.options.weight, dataset.design.in_sample
     if not name or sampled.all():
         return None
-    weights = _numbers(dataset.joined.column(name, "weighting").values)
+    cells = dataset.joined.column(name, "weighting").values
+    weights: Floats = map_distinct(parse_number, cells, float)
     if not (weights > 0).all() or np.ptp(weights) == 0:
         return None
     if abs(weights[sampled].sum() / len(weights) - 1) < _SAME_SIZE:
@@ -196,11 +195,6 @@ def _codes(values: Texts) -> Ints:
     """Number the values in sorted order. A blank is -1."""
     codes: Ints = pd.factorize(np.where(values.astype(bool), values, np.array(None)), sort=True)[0]
     return codes
-
-
-def _numbers(cells: Texts) -> Floats:
-    which, spellings = pd.factorize(cells)
-    return np.array([*map(parse_number, spellings), None], dtype=float)[which]
 
 
 # Step 2: a sample of flags alone
@@ -501,4 +495,4 @@ def purposive_name(stratum: str, options: TableOptions) -> str:
 
 def _names_a_purpose(joined: JoinedTables, column: str) -> bool:
     tables = (table for table in joined.item_of if table.find(column))
-    return any(purpose(cell) for t in tables for cell in set(t.columns[t.find(column) or column]))
+    return any(purpose(cell) for t in tables for cell in set(t.cells(column)))

@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from judgekit.data.scale import parse_number
-from judgekit.dataset.heuristics import MAYBE_MISSING, MISSING_MARKERS, polarity
+from judgekit.dataset.heuristics import BLANKS_OR_NONE, polarity
 
 #: The numbers that are customary as codes: -1, and runs of a high digit, as in 99, 998 and -888.
 _CUSTOMARY = frozenset(
@@ -69,7 +69,7 @@ def error_codes(counts: Mapping[str, int], levels: Collection[str] = ()) -> set[
         candidates |= {w for w in negative if w[1:].isdecimal()} - {*levels}
     if not candidates:
         return set()
-    rest = {*counts, *levels} - candidates - MISSING_MARKERS - {"", MAYBE_MISSING}
+    rest = {*counts, *levels} - candidates - BLANKS_OR_NONE
     numbers = {n for label in rest if (n := parse_number(label)) is not None}
     if len(numbers) < 2:
         among_words = len(rest) > 1 and (not numbers or polarity(rest))

@@ -23,10 +23,9 @@ from judgekit.dataset.export_questions import (
 from judgekit.dataset.layout import Layout, export_keys
 from judgekit.dataset.predictions import model_versions
 from judgekit.errors import InputError, listing, plural, quote
-from judgekit.formats.dataframe import DATAFRAME_PATH
 from judgekit.formats.export import LABEL_STUDIO, Annotation, Export
 from judgekit.formats.label_studio import selections
-from judgekit.formats.table import Table, text_array
+from judgekit.formats.table import Table, name_after_file, text_array
 
 _RATER_COLUMN = "annotator (name)"
 
@@ -238,11 +237,7 @@ class _AnnotatorNames:
 
     def of_run(self, table: Table) -> str:
         """Name a file by as much of its path as tells it from the other exports."""
-        path = table.path
-        if sum(other.path.stem == path.stem for other in self._tables) == 1:
-            return path.stem
-        name = path.with_suffix("").as_posix()
-        return f"{name} {self._tables.index(table) + 1}" if path == DATAFRAME_PATH else name
+        return name_after_file(table, self._tables)
 
     def of_author(self, table: Table, export: Export, account: str, is_verdict: bool) -> str:
         """Name whoever made an annotation. Only in Label Studio does every person have an id."""

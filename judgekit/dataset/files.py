@@ -15,6 +15,7 @@ from judgekit.data.option_group import several
 from judgekit.data.options import TableOptions
 from judgekit.data.rubric import NOT_APPLICABLE
 from judgekit.dataset.count_tables import with_counts_as_ratings
+from judgekit.dataset.layout import declared_raters
 from judgekit.dataset.predictions import with_predictions
 from judgekit.dataset.raters_in_rows import with_items_in_rows
 from judgekit.dataset.stray_rows import without_stray_rows
@@ -117,7 +118,7 @@ class DataFiles:
     def reshaped(self, judges: Sequence[str], judge_tables: Sequence[Table]) -> "DataFiles":
         """Turn any table of counts, or with a row for each rater, into a long table of ratings."""
         options, tables = self.options, []
-        declared = [*options.raters, *judges, *filter(None, [options.adjudicated])]
+        declared = declared_raters(options, judges)
         for table in self.tables:
             has_layout = table.key or table.long_columns or table.export or holds_verdicts(table)
             if table.holds_labels and not (has_layout or self.folder or table in judge_tables):

@@ -204,6 +204,11 @@ MISSING_MARKERS = frozenset(
 )
 #: No label among numbers or yes/no labels, but a plausible level among other words.
 MAYBE_MISSING = "none"
+#: The markers and the empty cell; and those with "none", for where no level can be called that.
+BLANKS = MISSING_MARKERS | {""}
+BLANKS_OR_NONE = BLANKS | {MAYBE_MISSING}
+#: A cell with more characters than this is text, and not a label or a name.
+LONGEST_LABEL = 60
 
 #: Statuses that other tools write beside a label.
 SUCCESS_STATUSES = (

@@ -27,7 +27,9 @@ from judgekit.data.ratings import STATUSES
 from judgekit.data.scale import fold, parse_number
 from judgekit.dataset.error_codes import error_codes, spreadsheet_errors
 from judgekit.dataset.heuristics import (
+    BLANKS,
     LABEL_COLUMNS,
+    LONGEST_LABEL,
     MISSING_MARKERS,
     criteria_joined_to_raters,
     polarity,
@@ -40,14 +42,19 @@ from judgekit.dataset.join import JoinedTables
 from judgekit.dataset.layout import Layout, label_column, normalise_ids
 from judgekit.dataset.spellings import comparable
 from judgekit.errors import InputError, listing, quote
-from judgekit.formats.dataframe import DATAFRAME_PATH
 from judgekit.formats.limits import MAX_RATERS
-from judgekit.formats.table import Table, normalise_name, text_array
+from judgekit.formats.table import (
+    DATAFRAME_PATH,
+    Table,
+    map_distinct,
+    name_after_file,
+    normalise_name,
+    text_array,
+)
 from judgekit.formats.verdicts import holds_verdicts
 
 #: How many filled cells are looked at to profile a column.
 _SAMPLE = 1000
-_LONGEST_LABEL = 60
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -90,7 +97,7 @@ class ColumnProfile:
         counts: Counter[str] = Counter()
         errors = spreadsheet_errors(filled)
         for cell, count in filled.items():
-            if len(cell) > 4 * _LONGEST_LABEL:
+            if len(cell) > 4 * LONGEST_LABEL:
                 counts[cell] += count
             elif (value := fold(cell)) not in MISSING_MARKERS and cell not in errors:
                 counts[comparable(value)] += count
@@ -111,7 +118,7 @@ class ColumnProfile:
     @property
     def could_be_labels(self) -> bool:
         """Whether most values are short, and the name does not suggest something else."""
-        short = sum(share for value, share in self.shares.items() if len(value) <= _LONGEST_LABEL)
+        short = sum(share for value, share in self.shares.items() if len(value) <= LONGEST_LABEL)
         return short > 0.5 and not suggests_metadata(self.name)
 
     def resembles(self, other: "ColumnProfile") -> bool:
@@ -277,7 +284,7 @@ def _single_label_column(table: Table, free: Sequence[str], options: TableOption
     label = label_column(table, options)
     if label is None or label not in free:
         return None
-    if holds_verdicts(table) or label == table.find(options.label_column or ""):
+    if holds_verdicts(table) or label == table.find(options.label_column):
         return label
     if normalise_name(label) in ("answer", "value") and len(free) > 1:
         return None
@@ -305,10 +312,7 @@ def _status_and_score(
     """
     stem = normalise_name(label).removeprefix("label").removesuffix("label").removesuffix("verdict")
     prefixes = list(filter(None, (label, stem.strip("."))))
-    is_generic = normalise_name(label) in LABEL_COLUMNS and normalise_name(label) not in (
-        "score",
-        "answer",
-    )
+    is_generic = normalise_name(label) in set(LABEL_COLUMNS) - {"score", "answer"}
 
     def find(kind: str) -> str | None:
         forms = [form for name in prefixes for form in (name + kind, f"{name}.{kind}", kind + name)]
@@ -453,10 +457,12 @@ def _cells_by_rater(
         every_row = np.arange(len(table))
         for column in filter(columns.__contains__, table.columns):
             name, rows = column, every_row
+            # A DataFrame has no name of its own, so its column's is kept unless that is generic.
+            prefers_file = table.path != DATAFRAME_PATH or normalise_name(column) in LABEL_COLUMNS
             if layout.rater:  # A judge's column in a long table repeats on each rater's row.
                 rows = _distinct_rows(joined.item_of[table], table.columns[column], earlier[column])
-            elif len(columns) == 1 and columns[column] not in declared:
-                name = file_rater_name(layouts, table, column)
+            elif len(columns) == 1 and columns[column] not in declared and prefers_file:
+                name = name_after_file(table, joined.label_tables)
             extras = _status_and_score(table, column, unprefixed=not layout.rater)
             raters[name].append(RaterCells(table, rows, column, *extras))
     return dict(raters)
@@ -482,9 +488,8 @@ def _long_table_raters(
         if name:
             yield name, replace(template, rows=rows)
             continue
-        indices, cells = pd.factorize(table.columns[label][rows])
-        is_label = np.array([fold(cell) not in ("", *MISSING_MARKERS) for cell in cells], bool)
-        if (row := first(rows[is_label[indices]])) is not None:
+        is_label = map_distinct(lambda c: fold(c) not in BLANKS, table.columns[label][rows], bool)
+        if (row := first(rows[is_label])) is not None:
             raise InputError("a label has no rater", f"Fill in {rater}", where=table.where(row))
 
 
@@ -495,18 +500,6 @@ def _distinct_rows(items: Ints, cells: Texts, earlier: list[tuple[Ints, Texts]])
     codes, values = pd.factorize(all_cells)
     repeats = pd.Index(all_items * len(values) + codes).duplicated()
     return np.flatnonzero(~repeats[len(all_items) - len(items) :])
-
-
-def file_rater_name(layouts: Sequence[Layout], table: Table, column: str) -> str:
-    """Name a table's only rater after its file, by as much of the path as tells files apart."""
-    path = table.path
-    if path == DATAFRAME_PATH and normalise_name(column) not in LABEL_COLUMNS:
-        return column  # A DataFrame has no name of its own.
-    tables = [layout.table for layout in layouts if layout.table.holds_labels]
-    if sum(other.path.stem == path.stem for other in tables) == 1:
-        return path.stem
-    name = path.with_suffix("").as_posix()
-    return f"{name} {tables.index(table) + 1}" if path == DATAFRAME_PATH else name
 
 
 def _declared_in_item_tables(

@@ -20,6 +20,7 @@ from judgekit.data.option_group import as_flag
 from judgekit.data.options import TableOptions
 from judgekit.data.scale import fold
 from judgekit.dataset.heuristics import (
+    LONGEST_LABEL,
     RATER_COLUMNS,
     named_like_criteria,
     suggests_criterion,
@@ -119,7 +120,8 @@ class _Search:
         """Return whether a column has a few short values that are not the scale's."""
         cells = self.table.columns[name][:_SAMPLE].tolist()
         values = set(cells)
-        if "" in values or len(values) > max(len(cells) / 2, 3) or max(map(len, values)) > 60:
+        is_few = len(values) <= max(len(cells) / 2, 3)
+        if "" in values or not is_few or max(map(len, values)) > LONGEST_LABEL:
             return False
         own = self.profiles[name]
         return not own.is_binary and own.shares.keys().isdisjoint(map(fold, self.options.levels))

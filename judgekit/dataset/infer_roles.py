@@ -31,7 +31,7 @@ from judgekit.dataset.heuristics import (
 )
 from judgekit.dataset.infer_columns import RaterCells, criteria_remedy
 from judgekit.dataset.join import JoinedTables
-from judgekit.dataset.roles import RoleInference, role_flags
+from judgekit.dataset.roles import RoleInference, role_flags, with_role
 from judgekit.dataset.screening import Screening
 from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats.table import Table, normalise_name
@@ -74,7 +74,7 @@ def assign_roles(
         different questions, or one of them seems to be no rater.
     """
     declared = _declared_roles(joined, raters, options, judges, judge_files)
-    declared_judges = _having(declared, "judge")
+    declared_judges = with_role(declared, "judge")
 
     rest = {name: parts[0] for name, parts in raters.items() if name not in declared}
     stated = {name: role for name, cells in rest.items() if (role := _stated_role(cells))}
@@ -95,7 +95,7 @@ def assign_roles(
     left_out = []
     if not options.raters:
         left_out = [name for name in inferred if name not in included]
-        _refuse_several_questions(_having(roles, "reference"), raters)
+        _refuse_several_questions(with_role(roles, "reference"), raters)
         if not declared_judges:
             _refuse_several_questions(list(filter(_ends_in_a_word, roles)), raters)
     unstated = [name for name in included if name not in stated and name != "reference"]
@@ -107,15 +107,11 @@ def assign_roles(
     )
     screening = Screening(joined, raters, roles, inference)
     if not options.raters:
-        models = _having(declared | inferred, "judge")
+        models = with_role(declared | inferred, "judge")
         screening.run(whole_pool=options.whole_pool, models=models)
     flagged = {name: role for name, role in screening.roles.items() if name in unstated}
     screening.notes[:0] = _notes(role_flags(flagged, judges_are_runs=options.whole_pool), left_out)
     return screening
-
-
-def _having(roles: Mapping[str, Role], role: Role) -> list[str]:
-    return [name for name in roles if roles[name] == role]
 
 
 # Declared and stated roles
@@ -208,7 +204,7 @@ def _unmarked(
     """
     with_judges = {
         cells.table
-        for name in _having(roles, "judge")
+        for name in with_role(roles, "judge")
         for cells in raters[name]
         if cells.label != name
     }
@@ -243,7 +239,7 @@ def _fallback_reference(inferred: Mapping[str, Role], declared_judges: Sequence[
 
     A lone "final" is the only reference there is, and "judge 1" to "judge 4" are a panel of people.
     """
-    if adjudicated := _having(inferred, "adjudicated"):
+    if adjudicated := with_role(inferred, "adjudicated"):
         return adjudicated
     numbered = all(re.fullmatch(r"judge(\d+|[a-z])", normalise_name(name)) for name in inferred)
     return list(inferred) if numbered and not declared_judges else []
@@ -256,7 +252,7 @@ def _repeated_runs(
 
     There, ``verdict_1`` to ``verdict_3`` are three runs and not three people.
     """
-    judges = [*declared_judges, *_having(inferred, "judge")]
+    judges = [*declared_judges, *with_role(inferred, "judge")]
     unmarked = [
         name
         for name in inferred

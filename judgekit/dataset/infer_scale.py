@@ -21,7 +21,12 @@ import numpy as np
 from judgekit.data.arrays import Floats
 from judgekit.data.options import TableOptions
 from judgekit.data.scale import MAX_LEVELS, Kind, Scale, fold, format_number, parse_number
-from judgekit.dataset.heuristics import MAYBE_MISSING, MISSING_MARKERS, opposite, polarity
+from judgekit.dataset.heuristics import (
+    BLANKS,
+    BLANKS_OR_NONE,
+    opposite,
+    polarity,
+)
 from judgekit.errors import InputError, listing, quote
 
 #: The most levels that an inferred grid of numbers may have, which allows 0 to 100 in fives.
@@ -49,9 +54,9 @@ class LabelCounts:
 def missing_markers(used: Collection[str], declared: Sequence[str]) -> frozenset[str]:
     """Return the folded spellings that stand for no label. A declared level is never among them."""
     levels = set(map(fold, declared))
-    rest = levels or set(used) - MISSING_MARKERS - {MAYBE_MISSING, ""}
+    rest = levels or set(used) - BLANKS_OR_NONE
     closed = levels or polarity(rest) or all(parse_number(label) is not None for label in rest)
-    return (MISSING_MARKERS | {"", MAYBE_MISSING if closed else ""}) - levels
+    return (BLANKS_OR_NONE if closed else BLANKS) - levels
 
 
 def infer_scale(reference: LabelCounts, judges: LabelCounts, options: TableOptions) -> Scale:

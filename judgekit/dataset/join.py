@@ -13,8 +13,8 @@ import pandas as pd
 
 from judgekit.data.arrays import Ints, Mask, Texts, first
 from judgekit.dataset.layout import Layout, normalise_ids
-from judgekit.errors import InputError, choose_from, listing, quote
-from judgekit.formats.table import Table
+from judgekit.errors import InputError, listing, quote
+from judgekit.formats.table import Table, no_such_column
 from judgekit.formats.verdicts import holds_verdicts
 
 
@@ -82,6 +82,11 @@ class JoinedTables:
         merged.item_of = {table: position[items] for table, items in self.item_of.items()}
         return merged
 
+    @property
+    def label_tables(self) -> list[Table]:
+        """The tables that may hold labels, as opposed to those that only describe items."""
+        return [table for table in self.item_of if table.holds_labels]
+
     def column_names(self) -> Iterator[str]:
         """Yield the name of every column of every table, once."""
         yield from dict.fromkeys(name for table in self.item_of for name in table.columns)
@@ -113,17 +118,14 @@ class JoinedTables:
         """
         tables = [table for table in among or self.item_of if table.find(name)]
         if not tables:
-            raise InputError(
-                f"there is no column {quote(name)} for {purpose}",
-                choose_from(name, self.column_names()),
-                where=listing(table.path for table in self.item_of),
-            )
+            paths = listing(table.path for table in self.item_of)
+            raise no_such_column(name, purpose, self.column_names(), paths)
         size = len(self.items)
         column = ItemColumn(
             name, np.full(size, None, dtype=object), tables, np.full(size, -1), np.zeros(size, int)
         )
         for position, table in enumerate(tables):
-            cells, items = table.columns[table.find(name) or name], self.item_of[table]
+            cells, items = table.cells(name), self.item_of[table]
             cells = cells if verbatim else normalise_ids(cells)
             with_id = np.flatnonzero(items >= 0)
             filled = with_id[cells.astype(bool)[with_id]]

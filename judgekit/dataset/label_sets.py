@@ -16,23 +16,24 @@ from judgekit.data.options import TableOptions
 from judgekit.data.scale import fold
 from judgekit.dataset.criteria_columns import Parts, with_columns, without_labels
 from judgekit.dataset.heuristics import (
+    BLANKS,
     LABEL_COLUMNS,
+    LONGEST_LABEL,
     MAYBE_MISSING,
-    MISSING_MARKERS,
     RATER_COLUMNS,
     suggests_metadata,
     suggests_model,
     suggests_rater,
 )
 from judgekit.dataset.infer_columns import ColumnProfile
+from judgekit.dataset.layout import declared_raters
 from judgekit.errors import InputError, listing, quote
 from judgekit.formats.export import parse_cell
 from judgekit.formats.table import Table, as_text, normalise_name, text_array
 
 MAX_LABELS = 100
 _SAMPLE = 200
-_LONGEST_LABEL = 60
-_BLANKS = "A blank cell was read as no answer. Write [] or none where no label applies."
+_NOTE_ON_BLANKS = "A blank cell was read as no answer. Write [] or none where no label applies."
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,11 +90,7 @@ def by_label_sets(
     InputError
         If --multi-label finds no column of sets, or the labels are too many.
     """
-    declared = [
-        *options.raters,
-        *judges,
-        *filter(None, [options.adjudicated, options.label_column]),
-    ]
+    declared = [*declared_raters(options, judges), *filter(None, [options.label_column])]
     if not options.multi_label and (options.scale == "nominal" or options.levels):
         return {}  # Each whole set is then one label.
     columns = _set_columns(tables, options.multi_label, declared, in_use)
@@ -122,7 +119,7 @@ def by_label_sets(
         own = [column for column in columns if column.table is table]
         rest = without_labels(table, [column.name for column in own], in_use)
         if any(not cell.strip() for column in own for cell in column.cells):
-            rest = rest.with_notes(_BLANKS)
+            rest = rest.with_notes(_NOTE_ON_BLANKS)
         parts[table] = {labels[k]: partial(_part, rest, own, k, labels) for k in sorted(labels)}
     return dict(parts)
 
@@ -132,7 +129,7 @@ def _part(rest: Table, columns: Sequence[_SetColumn], label: str, known: Collect
 
 
 def _members(cell: str, separator: str | None) -> list[str] | None:
-    if (folded := fold(cell)) in MISSING_MARKERS or not folded:
+    if fold(cell) in BLANKS:
         return None
     if isinstance(listed := parse_cell(cell.strip()), list):
         members = list(map(as_text, listed))
@@ -170,7 +167,7 @@ def _has_few_labels(column: _SetColumn) -> bool:
     """Return whether short labels recur, as they do not in text that has the separator in it."""
     labels, sizes = column.labels, [len(each or ()) for each in column.sets]
     uses = sum(sizes[at] for at in column.indices.tolist())
-    return len(labels) <= min(MAX_LABELS, uses / 2) and max(map(len, labels)) <= _LONGEST_LABEL
+    return len(labels) <= min(MAX_LABELS, uses / 2) and max(map(len, labels)) <= LONGEST_LABEL
 
 
 def _are_lists_of_labels(names: Sequence[tuple[Table, str]], declared: Sequence[str]) -> bool:

@@ -20,10 +20,7 @@ from judgekit.data.options import TableOptions
 from judgekit.data.ratings import STATUSES, Role, Status, failure_code
 from judgekit.data.scale import fold, parse_number
 from judgekit.dataset.error_codes import error_codes, may_be_code, spreadsheet_errors
-from judgekit.dataset.heuristics import (
-    FAILURE_STATUSES,
-    SUCCESS_STATUSES,
-)
+from judgekit.dataset.heuristics import FAILURE_STATUSES, SUCCESS_STATUSES
 from judgekit.dataset.infer_columns import RaterCells
 from judgekit.dataset.infer_scale import LabelCounts, missing_markers, outlier_error
 from judgekit.dataset.spellings import Respelling, respell

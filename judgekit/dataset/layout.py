@@ -23,7 +23,7 @@ from judgekit.dataset.heuristics import (
     suggests_metadata,
     suggests_rater,
 )
-from judgekit.errors import InputError, choose_from, listing, quote
+from judgekit.errors import InputError, listing
 from judgekit.formats.export import Export
 from judgekit.formats.table import Table, compound_id, normalise_name, text_array
 
@@ -97,14 +97,29 @@ def normalise_ids(cells: Texts) -> Texts:
 # Long or wide
 
 
+def declared_raters(options: TableOptions, judges: Iterable[str]) -> list[str]:
+    """Return everyone whom the user named with --raters, --judge or --adjudicated."""
+    return [*options.raters, *judges, *filter(None, [options.adjudicated])]
+
+
+def item_column(table: Table, options: TableOptions) -> str | None:
+    """Return the column that is declared to be the item's id, or is named like one."""
+    return table.find(*options.item, *ITEM_COLUMNS)
+
+
+def rater_column(table: Table, options: TableOptions) -> str | None:
+    """Return the column that is declared to name each row's rater, or is named like one."""
+    return table.find(options.rater_column, *RATER_COLUMNS)
+
+
 def label_column(table: Table, options: TableOptions) -> str | None:
     """Return the column that would hold the labels, were the table long or of one rater."""
     usual = (name for name in LABEL_COLUMNS if name not in map(normalise_name, options.slots))
-    return table.find(*filter(None, [options.label_column]), *usual)
+    return table.find(options.label_column, *usual)
 
 
 def _long_columns(
-    table: Table, options: TableOptions, declared_raters: Collection[str | None]
+    table: Table, options: TableOptions, named: Collection[str | None]
 ) -> tuple[str, str] | tuple[None, None]:
     """Return the rater and label columns of a long table, and neither for a wide one."""
     if table.long_columns or not table.holds_labels:
@@ -119,7 +134,7 @@ def _long_columns(
             )
         return rater, label
     rater = table.find(*RATER_COLUMNS, *RATER_OR_LABEL_COLUMNS)
-    if rater is None or label is None or rater in declared_raters or label in declared_raters:
+    if rater is None or label is None or rater in named or label in named:
         return None, None
     return (rater, label) if _holds_rater_names(table, rater, label, options) else (None, None)
 
@@ -127,7 +142,7 @@ def _long_columns(
 def _holds_rater_names(table: Table, column: str, label: str, options: TableOptions) -> bool:
     """Return whether a column such as ``annotator`` holds names, and not one rater's labels."""
     names, labels = (set(map(fold, table.columns[c][:_SAMPLE])) - {""} for c in (column, label))
-    item = table.find(*options.item, *ITEM_COLUMNS)
+    item = item_column(table, options)
     items_repeat = item is not None and _has_repeats(table.columns[item])
     if normalise_name(column) in RATER_OR_LABEL_COLUMNS:
         return items_repeat and not names & labels
@@ -186,17 +201,9 @@ def choose_keys(tables: Sequence[UnkeyedTable], declared: tuple[str, ...]) -> li
 
 
 def _declared_key(table: Table, declared: tuple[str, ...], *, joined: bool) -> tuple[str, ...]:
-    columns = [table.find(name) for name in declared]
-    if all(columns):
-        return tuple(filter(None, columns))
-    if joined and (own := table.find("item")):  # A verdict file's key is already in one column.
-        return (own,)
-    missing = declared[columns.index(None)]
-    raise InputError(
-        f"there is no column {quote(missing)} for --item",
-        choose_from(missing, table.columns),
-        where=table.path,
-    )
+    if joined and not all(map(table.find, declared)) and (own := table.find("item")):
+        return (own,)  # A verdict file's key is already in one column.
+    return tuple(table.require(name, "--item") for name in declared)
 
 
 def _key_candidates(unkeyed: UnkeyedTable) -> list[str]:

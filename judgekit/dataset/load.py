@@ -43,11 +43,12 @@ from judgekit.dataset.infer_long import infer_long_columns
 from judgekit.dataset.infer_roles import assign_roles
 from judgekit.dataset.item_ids import match_ids
 from judgekit.dataset.join import JoinedTables, text_columns
-from judgekit.dataset.layout import find_layouts
+from judgekit.dataset.layout import declared_raters, find_layouts
 from judgekit.dataset.overlap import check_overlap, refuse_mixed_encodings
 from judgekit.dataset.per_person import split_by_file
 from judgekit.dataset.radio_buttons import merge_radio_buttons
 from judgekit.dataset.rater_names import ShortNames, with_addresses
+from judgekit.dataset.roles import with_role
 from judgekit.errors import InputError, choose_from, listing, plural, quote
 from judgekit.formats.table import Table, text_array
 from judgekit.formats.verdicts import holds_verdicts
@@ -115,7 +116,7 @@ def _read_ratings(
 ) -> tuple[Dataset, list[Table]]:
     """The dataset with no design yet, and its tables that are not a judge's own."""
     options = with_addresses(files.options, files.tables)
-    named = [*options.raters, *judges, *filter(None, [options.adjudicated])]
+    named = declared_raters(options, judges)
     unpacked = exports.convert_exports(
         list(dict.fromkeys([*files.tables, *judge_tables])), options, named, judge_tables
     )
@@ -147,7 +148,7 @@ def _read_ratings(
     refuse_mixed_encodings(joined, cells)
 
     assigned = assign_roles(joined, cells, options, judges, judge_tables)
-    judged = [name for name, role in assigned.roles.items() if role == "judge"]
+    judged = with_role(assigned.roles, "judge")
     named_judges = [name for name in judged if name not in assigned.inference.inferred]
     chosen_names = [*named_judges, *options.score, *options.annotator.values()]
     names = ShortNames.of(cells, everything, keep=chosen_names)
@@ -339,19 +340,13 @@ def _by_model(raters: Sequence[Sequence[RaterCells]]) -> bool:
 def _with_scores(
     cells: Mapping[str, Sequence[RaterCells]], roles: Mapping[str, Role], options: TableOptions
 ) -> dict[str, Sequence[RaterCells]]:
-    found, judges = dict(cells), [name for name in roles if roles[name] == "judge"]
+    found, judges = dict(cells), with_role(roles, "judge")
     for judge, column in options.score.items():
         if judge not in judges:
             raise InputError(
                 f"--score names {quote(judge)}, which is not a judge", choose_from(judge, judges)
             )
-        table = cells[judge][0].table
-        if not table.find(column):
-            raise InputError(
-                f"there is no column {quote(column)} for --score",
-                choose_from(column, table.columns),
-                where=table.path,
-            )
+        cells[judge][0].table.require(column, "--score")
         found[judge] = [replace(part, score=part.table.find(column)) for part in cells[judge]]
     return found
 

@@ -106,8 +106,7 @@ def _other_key(joined: JoinedTables, table: Table) -> str | None:
         if (name,) == key or not all(other.find(name) for other in others):
             continue
         own, *theirs = (
-            set(plain_ids(each.columns[each.find(name) or name]).tolist()) - {""}
-            for each in (table, *others)
+            set(plain_ids(each.cells(name)).tolist()) - {""} for each in (table, *others)
         )
         # A key tells the items apart, and numbers that count rows match whatever the items are.
         is_key = len(own) == len(np.unique(joined.item_of[table])) > 2

@@ -16,10 +16,10 @@ from judgekit.data.option_group import as_flag
 from judgekit.data.options import TableOptions
 from judgekit.data.scale import fold
 from judgekit.dataset.heuristics import LABEL_COLUMNS, suggests_model, suggests_rater
-from judgekit.dataset.infer_columns import RaterCells, file_rater_name
+from judgekit.dataset.infer_columns import RaterCells
 from judgekit.dataset.join import JoinedTables
 from judgekit.errors import InputError, listing, quote
-from judgekit.formats.table import normalise_name, text_array
+from judgekit.formats.table import map_distinct, name_after_file, normalise_name
 
 
 def split_by_file(
@@ -72,7 +72,7 @@ def split_by_file(
         return dict(raters), []  # One of the named people labelled the items twice.
 
     for part in (part for name in questions for part in raters[name]):
-        name = file_rater_name(joined.layouts, part.table, "label")
+        name = name_after_file(part.table, joined.label_tables)
         own[name] = [*own.get(name, ()), part]
     own |= {name: _without_repeats(joined, raters[name]) for name in copies}
     return own, [name for name in others if name not in questions]
@@ -80,8 +80,7 @@ def split_by_file(
 
 def _labels(joined: JoinedTables, cells: RaterCells) -> "pd.Series[str]":
     """Return the folded labels by item."""
-    indices, spellings = pd.factorize(cells.read(cells.label))
-    labels = text_array(map(fold, spellings))[indices]
+    labels = map_distinct(fold, cells.read(cells.label), object)
     items = joined.item_of[cells.table][cells.rows]
     rows = np.flatnonzero((labels != "") & (items >= 0))
     rows = rows[~pd.Index(items[rows]).duplicated()]

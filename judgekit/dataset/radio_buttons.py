@@ -15,7 +15,12 @@ import pandas as pd
 
 from judgekit.data.arrays import Ints, Texts
 from judgekit.data.scale import fold
-from judgekit.dataset.heuristics import MISSING_MARKERS, RATER_COLUMNS, polarity, suggests_rater
+from judgekit.dataset.heuristics import (
+    BLANKS,
+    RATER_COLUMNS,
+    polarity,
+    suggests_rater,
+)
 from judgekit.errors import listing, quote
 from judgekit.formats.table import Table, text_array
 
@@ -24,7 +29,7 @@ _SAMPLE = 2000
 _MIN_ROWS = 10
 _BLANK, _OFF, _ON, _OTHER = range(4)
 _TICKS = {
-    **dict.fromkeys(("", *MISSING_MARKERS), _BLANK),
+    **dict.fromkeys(BLANKS, _BLANK),
     **dict.fromkeys(("0", "false", "no", "n", "off", "unchecked", "\N{BALLOT BOX}"), _OFF),
     **dict.fromkeys(("1", "true", "yes", "y", "on", "checked", "x", *"✓✔☑☒○●"), _ON),
 }

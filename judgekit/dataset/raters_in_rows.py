@@ -19,13 +19,12 @@ from judgekit.data.scale import parse_number
 from judgekit.dataset.column_scale import ColumnScale, label_in, sample_rows
 from judgekit.dataset.heuristics import (
     ITEM_COLUMNS,
-    RATER_COLUMNS,
     suggests_comment,
     suggests_rater,
 )
-from judgekit.dataset.layout import label_column, normalise_ids
+from judgekit.dataset.layout import item_column, label_column, normalise_ids, rater_column
 from judgekit.dataset.summary_rows import without_summary_rows
-from judgekit.dataset.table_rows import TableRows, is_caption, matching, statistics
+from judgekit.dataset.table_rows import TableRows, is_caption, shared_statistics, statistics
 from judgekit.errors import InputError, listing, plural, quote
 from judgekit.formats.table import Table, normalise_name, text_array
 
@@ -85,7 +84,7 @@ def with_items_in_rows(
             else turned.with_notes(f"{table.path} was read with --raters-in-rows.")
         )
     first, items = next(iter(table.columns)), _item_columns(table, None)
-    key = _rater_column(table, options) or first
+    key = _respondent_column(table, options) or first
     raise InputError(
         f"it is ambiguous whether its {plural(len(table), 'row')} are items or raters: the first "
         f"is {quote(table.columns[key][0])}, and the columns are {listing(items, 3)}",
@@ -100,7 +99,7 @@ def with_items_in_rows(
 
 def _has_items_in_rows(table: Table, options: TableOptions) -> bool:
     """Return whether a table is plainly of items, as a judge's labels beside a survey are."""
-    item = table.find(*options.item, *ITEM_COLUMNS)
+    item = item_column(table, options)
     is_named = item is not None and not table.find(*_SURVEY_COLUMNS)
     return is_named or len(table.columns) <= min(len(table), 3)
 
@@ -112,7 +111,7 @@ def _evidence(table: Table, options: TableOptions, declared: Collection[str]) ->
     first = next(iter(table.columns))
     is_survey = bool(table.find(*_SURVEY_COLUMNS))
     is_wide = len(table.columns) > len(table)
-    named = table.find(*filter(None, [options.rater_column]), *RATER_COLUMNS)
+    named = rater_column(table, options)
     if named and label_column(table, options):
         return None
     questions = sum(bool(_QUESTION.fullmatch(normalise_name(name))) for name in table.columns)
@@ -124,7 +123,7 @@ def _evidence(table: Table, options: TableOptions, declared: Collection[str]) ->
         or normalise_name(first) == "timestamp"
     ):
         return None
-    rater = _rater_column(table, options)
+    rater = _respondent_column(table, options)
     items = _item_columns(table, rater)
     if len(items) < _FEWEST_ITEMS or 2 * sum(map(_names_a_rater, items)) >= len(items):
         return None
@@ -172,9 +171,9 @@ def _stem(name: str) -> str:
     return re.sub(r"\d+", "0", name)
 
 
-def _rater_column(table: Table, options: TableOptions) -> str | None:
+def _respondent_column(table: Table, options: TableOptions) -> str | None:
     """Return the column that names each row's rater, if there is one."""
-    if named := table.find(*filter(None, [options.rater_column]), *RATER_COLUMNS):
+    if named := rater_column(table, options):
         return named
     known = [name for name in map(table.find, _RESPONDENT_COLUMNS) if name]
     leading = [n for n in list(table.columns)[:3] if not _BOOKKEEPING.fullmatch(normalise_name(n))]
@@ -240,7 +239,7 @@ def _is_remark(name: str) -> bool:
 def _long_table(table: Table, options: TableOptions) -> Table:
     if options.rater_column and not table.find(options.rater_column):
         return table  # Loading names the columns that there are.
-    rater = _rater_column(table, options)
+    rater = _respondent_column(table, options)
     if not (items := _item_columns(table, rater)):
         raise InputError(
             "--raters-in-rows needs a column for each item, and no columns share a scale",
@@ -313,12 +312,9 @@ def _without_summary_raters(table: Table, rater: str | None, items: Sequence[str
         return bool(off_scale) or is_caption(captions[row]) or not (rater is None or captions[row])
 
     def is_statistic(row: int, start: int) -> bool:
-        shared = None
-        for cells in (cells for cells in columns if label_in(cells[row])):
-            own = matching(cells[row], statistics(cells[:start]))
-            if not (shared := own if shared is None else shared & own):
-                return False
-        return True
+        filled = [cells for cells in columns if label_in(cells[row])]
+        candidates = ((cells[row], statistics(cells[:start])) for cells in filled)
+        return not filled or bool(shared_statistics(candidates))
 
     for start in range(max(2, len(table) - 12), len(table)):
         rows = range(start, len(table))

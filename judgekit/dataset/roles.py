@@ -40,6 +40,20 @@ class RoleInference:
     #: Whether several judges are the runs of one, and so go under one --judge.
     judges_are_runs: bool = False
 
+    def flags(self, roles: Mapping[str, Role], people: Sequence[str]) -> str:
+        """Return the flags that make these the people, and keep the others in their ``roles``.
+
+        Passing --raters leaves out whoever else was inferred, so those are named too.
+        """
+        others = {n: roles[n] for n in roles if roles[n] != "reference" and n in self.inferred}
+        declared: dict[str, Role] = {**others, **dict.fromkeys(people, "reference")}
+        return role_flags(declared, judges_are_runs=self.judges_are_runs)
+
+
+def with_role(roles: Mapping[str, Role], role: Role) -> list[str]:
+    """Return the names of the raters who have this role."""
+    return [name for name in roles if roles[name] == role]
+
 
 def role_flags(roles: Mapping[str, Role], *, judges_are_runs: bool = False) -> str:
     """Return the flags that declare these roles, as they can be pasted into a shell.
@@ -47,10 +61,7 @@ def role_flags(roles: Mapping[str, Role], *, judges_are_runs: bool = False) -> s
     >>> role_flags({"Rater 1": "reference", "bo": "reference", "gpt": "judge", "opus": "judge"})
     "--raters 'Rater 1,bo' --judge gpt --judge opus"
     """
-    people, judges, settled = (
-        [name for name in roles if roles[name] == role]
-        for role in ("reference", "judge", "adjudicated")
-    )
+    people, judges = with_role(roles, "reference"), with_role(roles, "judge")
     flags = [as_flag("--raters", people)] if people else []
     if len(people) > _MAX_IN_FLAG:
         flags = [as_flag("--raters", [*people[:MAX_PANEL], "..."])]
@@ -58,7 +69,8 @@ def role_flags(roles: Mapping[str, Role], *, judges_are_runs: bool = False) -> s
         flags.append(as_flag("--judge", judges))
     else:
         flags += [f"--judge {shlex.quote(name)}" for name in judges]
-    return " ".join([*flags, *(f"--adjudicated {shlex.quote(name)}" for name in settled[:1])])
+    flags += [f"--adjudicated {shlex.quote(name)}" for name in with_role(roles, "adjudicated")[:1]]
+    return " ".join(flags)
 
 
 def _outside_series(people: Sequence[str], guessed: Sequence[str]) -> list[str]:
@@ -139,7 +151,7 @@ class Roles:
         )
 
     def having(self, role: Role) -> list[str]:
-        return [name for name in self.of if self.of[name] == role]
+        return with_role(self.of, role)
 
     @property
     def flags(self) -> str:
@@ -191,14 +203,7 @@ class Roles:
         ]
 
     def _flags_for(self, people: Sequence[str]) -> str:
-        """Passing --raters leaves out whoever else was inferred, so those are named too."""
-        roles: dict[str, Role] = {
-            name: role
-            for name, role in self.of.items()
-            if role != "reference" and name in self.inference.inferred
-        }
-        roles |= dict.fromkeys(people, "reference")
-        return role_flags(roles, judges_are_runs=self.inference.judges_are_runs)
+        return self.inference.flags(self.of, people)
 
     @property
     def warnings(self) -> list[str]:

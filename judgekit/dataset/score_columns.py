@@ -14,7 +14,7 @@ from judgekit.data.options import TableOptions
 from judgekit.data.ratings import failure_code
 from judgekit.data.scale import fold, parse_number
 from judgekit.dataset.error_codes import error_codes
-from judgekit.dataset.heuristics import MAYBE_MISSING, MISSING_MARKERS
+from judgekit.dataset.heuristics import BLANKS, BLANKS_OR_NONE
 from judgekit.dataset.infer_columns import RaterCells
 from judgekit.dataset.labels import FactorisedLabels
 from judgekit.errors import InputError, quote
@@ -62,7 +62,7 @@ def _holds_only_scores(parts: Sequence[FactorisedLabels]) -> bool:
     """Return whether a judge's cells are mostly numbers, more than two, with no score beside."""
     if any(part.cells.score for part in parts):
         return False
-    labels = {label for part in parts for label in part.folded} - MISSING_MARKERS - {""}
+    labels = {label for part in parts for label in part.folded} - BLANKS
     numbers = sum(parse_number(label) is not None for label in labels)
     return numbers > max(2, len(labels) / 2)
 
@@ -80,9 +80,7 @@ def read_scores(
     for part in parts:
         errors = error_codes(dict(zip(part.folded, np.bincount(part.indices), strict=True)))
         numbers = np.array([None if w in errors else parse_number(w) for w in part.folded], float)
-        is_blank = [
-            label in MISSING_MARKERS or label in ("", MAYBE_MISSING) for label in part.folded
-        ]
+        is_blank = [label in BLANKS_OR_NONE for label in part.folded]
         codes = np.select([is_blank, np.isnan(numbers)], [no_label, failure_code("off_scale")], 0)
         all_codes.append(np.where(part.failures < 0, part.failures, codes[part.indices]))
         all_scores.append(numbers[part.indices])

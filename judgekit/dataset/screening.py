@@ -9,15 +9,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-
 from judgekit.data.option_group import as_flag
 from judgekit.data.ratings import Role
 from judgekit.data.scale import fold
 from judgekit.dataset.heuristics import (
-    MAYBE_MISSING,
-    MISSING_MARKERS,
+    BLANKS_OR_NONE,
     RATER_COLUMNS,
     named_like_criteria,
     series_stem,
@@ -27,7 +23,7 @@ from judgekit.dataset.heuristics import (
 )
 from judgekit.dataset.infer_columns import RaterCells
 from judgekit.dataset.join import JoinedTables
-from judgekit.dataset.roles import RoleInference, role_flags
+from judgekit.dataset.roles import RoleInference, role_flags, with_role
 from judgekit.dataset.suspects import (
     MAX_PANEL,
     Derivation,
@@ -36,7 +32,7 @@ from judgekit.dataset.suspects import (
     unrelated_columns,
 )
 from judgekit.errors import InputError, listing, quote
-from judgekit.formats.table import normalise_name
+from judgekit.formats.table import map_distinct, normalise_name
 
 #: Beside raters who labelled a sample, a column that is fuller than this is not a person's.
 _FULL = 0.9
@@ -116,19 +112,13 @@ class Screening:
 
     @property
     def _people(self) -> list[str]:
-        return [name for name in self.roles if self.roles[name] == "reference"]
+        return with_role(self.roles, "reference")
 
     def _is_column(self, name: str) -> bool:
         return self._raters[name][0].label == name
 
     def _flags(self, people: Sequence[str]) -> str:
-        others = {
-            name: role
-            for name, role in self.roles.items()
-            if role != "reference" and name in self.inference.inferred
-        }
-        roles: dict[str, Role] = dict.fromkeys(people, "reference")
-        return role_flags(roles | others, judges_are_runs=self.inference.judges_are_runs)
+        return self.inference.flags(self.roles, people)
 
     def _set_aside(self, derived: Mapping[str, Derivation]) -> None:
         for name, how in derived.items():
@@ -203,7 +193,7 @@ class Screening:
         if len(columns) < 2:
             return
         where = self._raters[columns[0]][0].table.path
-        judges = [name for name in self.roles if self.roles[name] == "judge"]
+        judges = with_role(self.roles, "judge")
         own_judge = {
             name: judge
             for judge in filter(suggests_model, judges)
@@ -228,6 +218,5 @@ class Screening:
 
 
 def _count_labels(cells: RaterCells) -> int:
-    indices, spellings = pd.factorize(cells.read(cells.label))
-    is_label = [fold(text) not in MISSING_MARKERS | {"", MAYBE_MISSING} for text in spellings]
-    return int(np.array(is_label, dtype=bool)[indices].sum())
+    labels = cells.read(cells.label)
+    return int(map_distinct(lambda text: fold(text) not in BLANKS_OR_NONE, labels, bool).sum())

@@ -14,8 +14,7 @@ import pandas as pd
 from judgekit.data.options import TableOptions
 from judgekit.dataset.column_scale import label_in, sample_rows
 from judgekit.dataset.exports import is_read_plainly
-from judgekit.dataset.heuristics import ITEM_COLUMNS, RATER_COLUMNS
-from judgekit.dataset.layout import label_column
+from judgekit.dataset.layout import item_column, label_column, rater_column
 from judgekit.dataset.raters_in_rows import may_have_raters_in_rows
 from judgekit.dataset.summary_rows import without_summary_rows
 from judgekit.dataset.table_rows import TableRows
@@ -132,8 +131,8 @@ def _with_merged_ids(table: Table, options: TableOptions) -> Table:
     That is how merged cells come out in CSV or a DataFrame. Many must be blank, and filling them
     must give nobody two labels for an item.
     """
-    item = table.find(*options.item, *ITEM_COLUMNS)
-    rater = table.find(*filter(None, [options.rater_column]), *RATER_COLUMNS)
+    item = item_column(table, options)
+    rater = rater_column(table, options)
     if not (item and rater and label_column(table, options)) or len(options.item) > 1:
         return table
     for name, other in ((item, rater), (rater, item)):
@@ -187,7 +186,7 @@ def _unusable_values(table: Table, name: str, options: TableOptions) -> frozense
     if not plain.endswith(("status", "tainted", "channel", "reject")):
         return frozenset()
     label = label_column(table, options)
-    if name in map(table.find, [*options.raters, *options.other_columns, label or ""]):
+    if name in map(table.find, [*options.raters, *options.other_columns, label]):
         return frozenset()
     if plain == "tainted":  # Appen, formerly CrowdFlower.
         return frozenset(["true"])
@@ -200,7 +199,7 @@ def _unusable_values(table: Table, name: str, options: TableOptions) -> frozense
     if table.export or not plain.endswith("status"):
         return frozenset()
     # A plain status may be the item's, or be the label. That of the work differs within an item.
-    cells, item = table.columns[name], table.find(*options.item, *ITEM_COLUMNS)
+    cells, item = table.columns[name], item_column(table, options)
     if not set(map(label_in, cells[sample_rows(len(cells))])) <= _REJECTED | _ACCEPTED:
         return frozenset()
     if may_have_raters_in_rows(table, options):

@@ -204,9 +204,8 @@ def _on_scale_summaries(rows: TableRows, summaries: set[int]) -> set[int]:
             and rows.caption(family[0]).strip()
             and len(summaries & {*family}) > len(family) / 2
         ):
-            more.update(
-                filterfalse(rows.has_prose, family)
-            )  # A small group's total is on the scale.
+            # A small group's total is on the scale.
+            more.update(filterfalse(rows.has_prose, family))
         is_series = rows.caption(family[0]) and (size - 1 in family or len(family) > 2)
         is_known = is_series or summaries.intersection(family)
         if is_spread and is_known and all(r in summaries or is_statistic(r) for r in family):

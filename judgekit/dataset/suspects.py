@@ -23,7 +23,7 @@ from judgekit.data.arrays import Floats, Ints, Mask, Texts
 from judgekit.data.design import SamplingDesign
 from judgekit.data.ratings import Ratings
 from judgekit.data.scale import fold, parse_number
-from judgekit.dataset.heuristics import MISSING_MARKERS, polarity, suggests_settled
+from judgekit.dataset.heuristics import BLANKS, polarity, suggests_settled
 from judgekit.dataset.infer_columns import RaterCells
 from judgekit.dataset.join import JoinedTables
 from judgekit.dataset.spellings import comparable
@@ -153,7 +153,7 @@ def _positions(rated: Sequence[Ints], size: int) -> Ints:
 
 def _as_numbers(labels: Sequence[str], counts: Ints) -> tuple[Floats, bool]:
     """Return a number for each folded label, and whether the numbers are grades."""
-    is_label = np.array([label not in MISSING_MARKERS and label != "" for label in labels], bool)
+    is_label = np.array([label not in BLANKS for label in labels], bool)
     numbers = np.array(list(map(parse_number, labels)), dtype=float)
     words = [at for at in np.flatnonzero(is_label).tolist() if np.isnan(numbers[at])]
     if counts[words].sum() <= counts[is_label].sum() / 10:  # A few words among numbers are noise.

@@ -5,7 +5,7 @@ This is the evidence by which `summary_rows` and `stray_rows` tell which rows ar
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
 
@@ -16,10 +16,10 @@ from judgekit.data.arrays import Ints, Texts
 from judgekit.data.options import TableOptions
 from judgekit.data.scale import parse_number
 from judgekit.dataset.column_scale import ColumnScale, Fit, figure_in, label_in, sample_rows
-from judgekit.dataset.heuristics import ITEM_COLUMNS, RATER_COLUMNS
+from judgekit.dataset.heuristics import ITEM_COLUMNS
+from judgekit.dataset.layout import rater_column
 from judgekit.errors import quote
-from judgekit.formats.dataframe import DATAFRAME_PATH
-from judgekit.formats.table import Table, text_array
+from judgekit.formats.table import DATAFRAME_PATH, Table, text_array
 
 #: In a longer table, only the ends and the rows that are off the scale are examined.
 LARGE = 5000
@@ -78,6 +78,16 @@ def matching(cell: str, candidates: Statistics) -> set[str]:
     return names
 
 
+def shared_statistics(cells: Iterable[tuple[str, Statistics]]) -> set[str]:
+    """Return the statistics that every one of these cells shows, each among its own candidates."""
+    shared = None
+    for cell, candidates in cells:
+        own = matching(cell, candidates)
+        if not (shared := own if shared is None else shared & own):
+            break
+    return shared or set()
+
+
 def is_caption(cell: str) -> bool:
     """Return whether a cell is one of the usual English names of a summary."""
     return bool(_CAPTION.fullmatch(label_in(cell)))
@@ -109,7 +119,7 @@ class TableRows:
         self._pattern = None if self.ids is None else _id_pattern(self.ids[sample])
         self._footer = _after_only_gap(table) if self.key and not self._pattern else size
         sample = sample[[not self.is_odd(row) for row in sample]] if self._pattern else sample
-        self.rater = table.find(*filter(None, [options.rater_column]), *RATER_COLUMNS)
+        self.rater = rater_column(table, options)
         taken = {self.key, self.rater, *map(table.find, options.item)}
         names = [name for name in table.columns if name not in taken]
         scales = {name: ColumnScale.of(table.columns[name][sample]) for name in names[-200:]}
@@ -170,12 +180,10 @@ class TableRows:
         names = [name for name, fit in self.fits(row).items() if fit in ("on scale", "off scale")]
         if not names or len(body) - sum(at in body for at in excluded) < 3:
             return set()
-        shared = None
-        for name in names:
-            own = matching(self.table.columns[name][row], self._statistics(name, body, excluded))
-            if not (shared := own if shared is None else shared & own):
-                break
-        return shared or set()
+        return shared_statistics(
+            (self.table.columns[name][row], self._statistics(name, body, excluded))
+            for name in names
+        )
 
     def _fits(self, row: int) -> Mapping[str, Fit]:
         columns = self.table.columns

@@ -4,7 +4,6 @@ Instructions, codebooks and summaries are told from labels by their content, sin
 Sheets that are alike, one for each person or batch, are read as that many files.
 """
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from judgekit.data.option_group import as_names
+from judgekit.data.option_group import as_flag
 from judgekit.data.options import TableOptions
 from judgekit.dataset.column_scale import ColumnScale, label_in, sample_rows
 from judgekit.dataset.heuristics import (
@@ -24,7 +23,7 @@ from judgekit.dataset.heuristics import (
     suggests_model,
     suggests_rater,
 )
-from judgekit.dataset.layout import label_column
+from judgekit.dataset.layout import item_column, label_column
 from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats.read import finish
 from judgekit.formats.table import Table, normalise_name
@@ -44,7 +43,7 @@ class _Candidate:
 
     @cached_property
     def key(self) -> str:
-        return self.table.find(*self.options.item, *ITEM_COLUMNS) or next(iter(self.table.columns))
+        return item_column(self.table, self.options) or next(iter(self.table.columns))
 
     @cached_property
     def ids(self) -> set[str]:
@@ -53,8 +52,7 @@ class _Candidate:
     @cached_property
     def is_long(self) -> bool:
         """Whether it has a row for each rating, which is so if a column names the raters."""
-        named = filter(None, [self.options.rater_column])
-        rater = self.table.find(*named, *RATER_COLUMNS, *RATER_OR_LABEL_COLUMNS)
+        rater = self.table.find(self.options.rater_column, *RATER_COLUMNS, *RATER_OR_LABEL_COLUMNS)
         if rater is None:  # Under any other name, it has few values, which recur for each item.
             return len(self.ids) <= len(self.table) / 2 and any(
                 map(self._is_crossed, self.table.columns)
@@ -70,9 +68,7 @@ class _Candidate:
     def label_columns(self) -> list[str]:
         """The columns, other than the id and the likes of it, whose values could be labels."""
         rows, columns = sample_rows(len(self.table)), self.table.columns
-        declared = set(
-            map(self.table.find, [self.options.label_column or "", *self.options.raters])
-        )
+        declared = set(map(self.table.find, [self.options.label_column, *self.options.raters]))
         names = [
             name
             for name in columns
@@ -186,7 +182,7 @@ def _path_of(path: Path, sheet: Sheet) -> Path:
 
 
 def _flag(sheets: Sequence[Sheet]) -> str:
-    return f"--sheet {shlex.quote(as_names(sheet.title for sheet in sheets))}"
+    return as_flag("--sheet", (sheet.title for sheet in sheets))
 
 
 def _table(path: Path, sheet: Sheet, options: TableOptions) -> Table:

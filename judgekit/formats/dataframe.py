@@ -1,17 +1,13 @@
 """A pandas DataFrame, as the text that a CSV file would hold."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 import pandas as pd
 
 from judgekit.data.arrays import Texts
 from judgekit.errors import InputError, quote
 from judgekit.formats.provenance import record_unnamed
-from judgekit.formats.table import Table, as_text, text_array
-
-#: What stands for a DataFrame's path in messages and reports.
-DATAFRAME_PATH = Path("DataFrame")
+from judgekit.formats.table import DATAFRAME_PATH, Table, as_text, text_array
 
 
 def read(frame: pd.DataFrame) -> Table:

@@ -91,9 +91,8 @@ def tabulate(
         values["cluster"] = cases
     columns = {name: text_array(map(as_text, cells))[positions] for name, cells in values.items()}
     columns |= dict(zip(Grade._fields, map(text_array, zip(*grades, strict=True)), strict=True))
-    columns["fingerprint"] = text_array(
-        "" for _ in rows
-    )  # It marks verdicts; the set-up is unknown.
+    # The column marks the table as verdicts. It is empty because the grader's set-up is unknown.
+    columns["fingerprint"] = text_array("" for _ in rows)
     if len(graders) > 1:
         columns["rater"] = text_array(f"{name}@{run}" for name in names)
     return Table(

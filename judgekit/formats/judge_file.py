@@ -15,7 +15,7 @@ from judgekit.data.rubric import Rubric
 from judgekit.data.scale import Kind, Scale
 from judgekit.errors import InputError
 from judgekit.formats.code_record import CodeRecord, code_keys
-from judgekit.formats.paths import bundled_rubrics
+from judgekit.formats.paths import bundled_rubrics, relative_path
 from judgekit.formats.python_code import declare, function_at
 from judgekit.formats.rubric_file import resolve_rubric
 from judgekit.formats.text import read_text
@@ -181,7 +181,7 @@ def _as_seen_from(path: Path, source: str) -> str:
     """Name a rubric as the judge file at ``path`` must."""
     if source in bundled_rubrics() or Path(source).drive != path.resolve().drive:
         return source
-    return "./" + Path(os.path.relpath(source, path.resolve().parent)).as_posix()
+    return f"./{relative_path(source, path.resolve().parent)}"
 
 
 def _own_prompt(content: _Prompt, folder: Path) -> CustomPrompt:

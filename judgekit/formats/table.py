@@ -3,18 +3,23 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from judgekit.data.arrays import Ints, Texts
+from judgekit.errors import InputError, choose_from, quote
 
 if TYPE_CHECKING:
     from judgekit.formats.export import Export
+
+#: What stands for a DataFrame's path in messages and reports.
+DATAFRAME_PATH = Path("DataFrame")
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -71,18 +76,46 @@ class Table:
         """Return the table with more notes."""
         return replace(self, notes=(*self.notes, *notes)) if notes else self
 
-    def find(self, *names: str) -> str | None:
-        """Return the first of these columns that exists, whatever its case and spacing."""
-        for name in names:
+    def find(self, *names: str | None) -> str | None:
+        """Return the first of these columns that exists, whatever its case and spacing.
+
+        None stands for a flag that was not given, and is passed over.
+        """
+        for name in (name for name in names if name is not None):
             if name in self.columns:
                 return name
             if match := self._by_normalised_name.get(normalise_name(name)):
                 return match
         return None
 
+    def require(self, name: str, purpose: str) -> str:
+        """Do what `find` does, but refuse a table that lacks the column that ``purpose`` needs."""
+        if column := self.find(name):
+            return column
+        raise no_such_column(name, purpose, self.columns, self.path)
+
+    def cells(self, name: str) -> Texts:
+        """Return the cells of a column that is known to exist, whatever its case and spacing."""
+        return self.columns[self.find(name) or name]
+
     @cached_property
     def _by_normalised_name(self) -> dict[str, str]:
         return {normalise_name(name): name for name in reversed(list(self.columns))}
+
+
+def no_such_column(name: str, purpose: str, columns: Iterable[str], where: object) -> InputError:
+    """Return the error for a missing column. ``purpose`` is what needs it, such as ``--item``."""
+    problem = f"there is no column {quote(name)} for {purpose}"
+    return InputError(problem, choose_from(name, columns), where=where)
+
+
+def name_after_file(table: Table, tables: Sequence[Table]) -> str:
+    """Name a table's only rater by as much of its path as tells it from the other tables."""
+    path = table.path
+    if sum(other.path.stem == path.stem for other in tables) == 1:
+        return path.stem
+    name = path.with_suffix("").as_posix()
+    return f"{name} {tables.index(table) + 1}" if path == DATAFRAME_PATH else name
 
 
 def normalise_name(name: str) -> str:
@@ -118,3 +151,15 @@ def as_text(value: object) -> str:
 def text_array(values: Iterable[str]) -> Texts:
     """Collect strings in an array of objects, which is the type of a column."""
     return np.fromiter(values, dtype=object)
+
+
+def map_distinct(function: Callable[[str], Any], cells: Texts, dtype: type) -> Any:
+    """Apply a function to each cell, calling it only once for each distinct one.
+
+    A cell that is None is taken as empty. In an array of floats, a result of None becomes NaN.
+
+    >>> map_distinct(str.isdigit, text_array(["1", "a", "1"]), bool).tolist()
+    [True, False, True]
+    """
+    indices, distinct = pd.factorize(cells)
+    return np.array([*map(function, distinct), function("")], dtype=dtype)[indices]
