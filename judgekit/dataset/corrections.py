@@ -1,9 +1,9 @@
-"""Measuring a judge against a gold set's corrections, wherever that cannot move the ceiling.
+"""Using a gold set's corrections in a judge's κ, where that cannot change the ceiling.
 
-A judge's κ is taken against the raters' own labels, so that it can be set beside their κ with each
-other. An item with only one such label is no part of that ceiling. So if that label was later put
-right, by a correction or by its own rater, the new one takes its place. An adjudication never does:
-it answers a dispute, and is not a rater's error put right.
+The ceiling is the raters' κ with each other. A judge's κ is computed against the same independent
+labels, so that the two are comparable. An item with only one label does not enter the ceiling. So
+if that label was later corrected, or revised by its own rater, the new label replaces it here. An
+adjudication never replaces a label, since it settles a dispute and does not correct an error.
 """
 
 from dataclasses import replace

@@ -150,7 +150,7 @@ def stands_for(dataset: Dataset, items: int) -> bool:
 
 
 def _pool_weights(dataset: Dataset) -> Floats | None:
-    """Every row's weight, if all have one and it does not tell how likely a label was."""
+    """Every row's weight, if the weights are those of the rows and not of the labelled sample."""
     name, sampled = dataset.files.options.weight, dataset.design.in_sample
     if not name or sampled.all():
         return None
@@ -180,7 +180,10 @@ def _declared_strata(joined: JoinedTables, name: str, sampled: Mask) -> Ints | N
 
 
 def _clusters_of_pool(joined: JoinedTables, name: str, sampled: Mask) -> Texts:
-    """A gold set calls the column person, whatever the pool that it was drawn from calls it."""
+    """Each item's cluster, even if a gold set and its pool have different names for the column.
+
+    The pool's column is the one that agrees with the gold set's on every labelled item.
+    """
     clusters = joined.column(name, "--cluster").values
     for table, items in () if clusters.astype(bool).all() else joined.item_of.items():
         rows = np.flatnonzero((items >= 0) & sampled[items])
@@ -197,11 +200,11 @@ def _codes(values: Texts) -> Ints:
     return codes
 
 
-# Step 2: a sample of flags alone
+# Step 2: a sample of only the items that a detector flagged
 
 
 def _with_unchecked(dataset: Dataset) -> Dataset:
-    """A gold set's round may have given part of its pool no chance, such as a judge's negatives."""
+    """Allow for a gold set whose rounds could not draw some items, such as a judge's negatives."""
     files, folder = dataset.files, dataset.files.folder
     if not (folder and folder.unchecked):
         return dataset
@@ -284,7 +287,7 @@ def _tested_against_pool(
 
 
 def _with_strata_checked(dataset: Dataset, cells: VerdictCells, judges: list[str]) -> Dataset:
-    """Strata are weighted by their rows, which will not do where the pool's rows are not there."""
+    """Check that each declared stratum's number of rows can stand for its size in the pool."""
     design, name = dataset.design, dataset.files.options.stratum or ""
     has_unnamed = (cells.pool & ~dataset.joined.column(name, "").values.astype(bool)).any()
     if _strata_are_verdicts(design, cells):
@@ -335,7 +338,11 @@ def _weighted(dataset: Dataset, cells: VerdictCells, judges: list[str]) -> Datas
 def _weighted_unasked(
     dataset: Dataset, cells: VerdictCells, judges: list[str], *, is_pool: bool = True
 ) -> Dataset:
-    """Rows beside the labels are plainly the pool. Those of a judge's own file may not be."""
+    """Post-stratify by verdict though no flag asked for that, and warn of it.
+
+    Unlabelled rows in the table of labels are plainly the pool. Rows that only a judge's own file
+    has may not be (``is_pool`` is false), and then no decision is made.
+    """
     dataset = _weighted(dataset, cells, judges)
     if dataset.design.unresolved:
         return dataset

@@ -1,9 +1,10 @@
-"""Labels that were drawn on two judges' flips, when they are used for other judges.
+"""Detecting a sample that was drawn to compare two judges, and is now used for other judges.
 
-Such a sample holds few of the items on which its own two judges agree. For those two that is no
-loss, since they are known to differ on none of the rest. A third judge may differ on many of them
-and on none in the sample, so the sample alone cannot show whose flips it was drawn on. The gold
-set's record and the verdicts on the pool can. `tests.benchmarks.other_judges` has the error rates.
+A *flip* is an item on which two judges disagree. A sample for a gate is mostly flips, and holds few
+of the items on which its two judges agree. That costs those two nothing, since neither gains on the
+other there. A third judge may differ on many such items without differing on any in the sample, so
+its interval would be too narrow. The sample alone cannot reveal this, but the gold set's record and
+the verdicts on the whole pool can. `tests.benchmarks.other_judges` measures the error rates.
 """
 
 import re

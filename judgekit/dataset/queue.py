@@ -1,9 +1,10 @@
-"""Labelling until decided: a queue of a pool's items, and the looks at its labelled start.
+"""Labelling until decided: a group-sequential design over a queue of a pool's items.
 
-The order of a queue and the sizes at which it is looked at are fixed before any item is labelled.
-A look uses the labels from before the queue and its first so many items, and no others, so neither
-the order in which people work nor the items that they pass over can bias it. The first look that
-decides ends the labelling. What a look decides is left to the gate or the calibration.
+A queue is an order in which to label the items. A *look* is an interim analysis. The order and the
+sample size of each look are fixed before any item is labelled. A look of size n uses the labels
+from before the queue and the queue's *start*, its first n items, and no others. So neither the
+order in which people work nor the items that they pass over can bias it. The first look that
+decides ends the labelling. The gate or the calibration supplies the rule for deciding.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -268,17 +269,17 @@ class Queue:
         )
         return start, sampled[dataset.kept]
 
-    def follow(self, look_at: LookAt, reach: Callable[[int], int]) -> Labelling:
+    def follow(self, look_at: LookAt, labelled_up_to: Callable[[int], int]) -> Labelling:
         """Take the looks in order, until one decides or the labels run out.
 
-        ``reach`` is told the size of each look, and returns how far the queue is labelled without
-        a gap. If that is past the look that decided, the latest look that decides is the one that
-        counts. The boundary bounds the chance of an error at any of them.
+        ``labelled_up_to`` is told the size of each look, and returns how far the queue is labelled
+        without a gap. If that is past the look that decided, the latest look that decides is the
+        one that counts. Pocock's boundary bounds the chance of an error at any of them.
         """
         look_at, labelled, taken = cache(look_at), 0, list[int]()
         outcome: Any = "inconclusive"
         for size in self.sizes:
-            if (labelled := reach(size)) < size:
+            if (labelled := labelled_up_to(size)) < size:
                 break
             taken.append(size)
             if (decision := look_at(size)[0]) in _DECISIVE:

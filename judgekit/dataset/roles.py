@@ -1,7 +1,10 @@
 """Who was taken for a person and who for a judge, and how else the data could be read.
 
-Two rules rest on this. A guess is shown beside the answer (`Roles.blocks`). And a pass never rests
-on a guess: a command that would pass a judge first tries each of `Roles.readings`.
+Two safeguards rest on this. A report shows any guess beside its answer (`Roles.blocks`). And a
+command that would pass a judge first runs a sensitivity analysis: it decides again under each of
+`Roles.readings`, the other plausible choices of people. The decision is inconclusive if the judge
+then fails, stops passing because its estimate has dropped, or stops passing once a suspect is left
+out. --raters leaves nothing to guess about the people.
 """
 
 import shlex

@@ -7,6 +7,8 @@ A name says little, and only in one language. These tests look at how a column s
 - `model_like`: it shares a judge's errors, as another model does.
 
 They work on a `LabelSample` of a few thousand items, so their cost does not grow with the file.
+A model that labels just as a person would passes them all. It then narrows the intervals as another
+person would, which can settle a decision that was nearly settled.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
