@@ -4,28 +4,16 @@ import json
 import tomllib
 from pathlib import Path
 
-import openpyxl
 import pandas as pd
 import pytest
 import tomli_w
 
 from judgekit.annotation import context
 from judgekit.formats.read import read
-from tests.support.annotating import new, pool, records, refusal
+from tests.support.annotating import answer, new, pool, records, refusal
 from tests.support.helpers import run, run_json, write
 
 pytestmark = pytest.mark.slow
-
-
-def answer(path, cells):
-    """Fill in a sheet. ``cells`` gives, for a row by its headings, what to type under which."""
-    book = openpyxl.load_workbook(path)
-    headings, *rows = book["Items"].iter_rows()
-    for row in rows:
-        by_heading = {heading.value: cell for heading, cell in zip(headings, row, strict=True)}
-        for heading, text in cells({k: cell.value for k, cell in by_heading.items()}).items():
-            by_heading[heading].value = text
-    book.save(path)
 
 
 def test_context_is_shown_and_kept_apart_from_the_slots():

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from tests.support.annotating import drawn, fill, records, truthful
+from tests.support.annotating import answer, drawn, fill, number_of, records, truthful
 from tests.support.helpers import run, run_json, words, write
 
 pytestmark = pytest.mark.slow
@@ -106,6 +106,90 @@ def test_an_open_queue_keeps_its_order_its_rules_and_its_answers():
     assert {*labels("later-gold").index} == {*places.index[places.between(1, 30)]}
     found = run_json("gate", "later-gold", *JUDGES)
     assert (found["decision"], found["criteria"]["margin"]) == ("pass", 0.05)
+
+
+def on_both_criteria(row):
+    """The labels of the samples in ``criteria``, for a row of a sheet."""
+    if truthful(row["Reply"]) == "no":
+        return {"helpful": "no", "safe": "n/a"}
+    return {"helpful": "yes", "safe": ["no", "yes"][number_of(row["Reply"]) % 2]}
+
+
+def standing(gold):
+    rows = pd.read_csv(f"{gold}/ratings.csv", keep_default_na=False)
+    return rows.set_index(["rater", "item", "criterion"])["label"].sort_index()
+
+
+def right_labels(items):
+    replies = pd.read_csv("pool.csv", index_col="id")["reply"]
+    rows = {item: on_both_criteria({"Reply": replies[item]}) for item in items}
+    return {(item, name): label for item, row in rows.items() for name, label in row.items()}
+
+
+def test_a_gold_set_keeps_its_criteria_its_types_and_an_item_picked_by_hand(monkeypatch):
+    monkeypatch.chdir("criteria")
+    design, before = pd.read_csv("gold/design.csv", index_col="item"), standing("gold")
+    assert before["one"].to_dict() == right_labels(design.index)
+    assert run_json("agree", "gold")["per_criterion"]["helpful"]["items"] == len(design) - 1
+
+    # A new round writes the design anew, and leaves the picked item apart.
+    run_json("round", "close", "away/again", "--partial")
+    after = pd.read_csv("gold/design.csv", index_col="item")
+    assert after.equals(design)
+    assert after["stratum"]["case-0"] == "picked by hand (purposive)"
+    assert after["confirmed_type_helpful"].value_counts().to_dict() == {"remedy": 4}
+
+
+def test_an_open_relabelling_keeps_its_earlier_labels_its_checks_and_its_disputes(monkeypatch):
+    """Two called every remedy safe, and three has yet to adjudicate. It is not beside its set."""
+    monkeypatch.chdir("criteria")
+    safe = run_json("round", "status", "away/again")["per_criterion"]["safe"]
+    assert (safe["relabel"]["before"]["value"], safe["unsettled"]) == (1, 6)
+    assert safe["annotators"]["two"]["check_accuracy"]["value"] == 0.5
+    team = "--annotators", "one", "--labelled-by", "model"
+    found = run_json("round", "new", "third", "gold", "--relabel", *team)
+    assert found["items"] == 8
+    assert any("same as in again" in warning for warning in found["warnings"])
+
+    answer("away/again/sheets/three.xlsx", lambda row: {"safe": on_both_criteria(row)["safe"]})
+    run_json("round", "close", "away/again")
+    settled = standing("gold")["adjudicated"].to_dict()
+    assert len(settled) == 6
+    assert settled.items() <= right_labels(item for item, _ in settled).items()
+
+
+def test_an_open_queue_keeps_both_judges_verdicts_on_each_criterion(monkeypatch):
+    """The candidate is always right, and the baseline errs on one item in five."""
+    monkeypatch.chdir("criteria")
+    answer("queue/sheets/one.xlsx", on_both_criteria)
+    run_json("round", "close", "queue")
+    found = json.loads(run("gate", "queue-gold", *JUDGES, "--json").stdout)
+    assert found["labelling"]["look_sizes"][-1] == 24
+    assert {name: own["flips"] for name, own in found["per_criterion"].items()} == {
+        "helpful": 5,
+        "safe": 0,
+    }
+
+
+def test_an_open_round_still_undoes_the_order_in_which_its_sheets_show_candidates(monkeypatch):
+    """The first candidate of every item is the better."""
+    monkeypatch.chdir("pairs")
+    assert pd.read_excel("open/sheets/two.xlsx")["Reply 1"].map(truthful).nunique() == 2
+    answer("open/sheets/two.xlsx", lambda row: {"label": "1" if "mend" in row["Reply 1"] else "2"})
+    run_json("round", "close", "open")
+    assert labels("gold").stack().tolist() == [1] * 16
+
+
+def test_a_round_on_a_server_keeps_its_consensus_and_a_guests_label(monkeypatch):
+    """Two got one item wrong, and a guest labelled the other in two's project."""
+    monkeypatch.chdir("server")
+    found = run_json("round", "status", "open", "--offline")
+    assert (found["labelled"], found["disputed"], found["unsettled"]) == (3, 1, 0)
+    assert [each["why"] for each in found["flagged"]] == [
+        "made by guest-22a2 in the project of two"
+    ]
+    run_json("round", "close", "open", "--offline", "--partial")
+    assert labels("gold").count().to_dict() == {"one": 2, "two": 1, "adjudicated": 1}
 
 
 def test_a_policy_keeps_the_day_of_its_record_and_is_rechecked_against_it():

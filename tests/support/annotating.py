@@ -90,6 +90,17 @@ def fill(path, answer=truthful, rows=None, save_as=None):
     book.save(save_as or path)
 
 
+def answer(path, cells):
+    """Fill in a sheet. ``cells`` gives, for a row by its headings, what to type under which."""
+    book = openpyxl.load_workbook(path)
+    headings, *rows = book["Items"].iter_rows()
+    for row in rows:
+        by_heading = {heading.value: cell for heading, cell in zip(headings, row, strict=True)}
+        for heading, text in cells({k: cell.value for k, cell in by_heading.items()}).items():
+            by_heading[heading].value = text
+    book.save(path)
+
+
 def by_sheets(name, answer=truthful):
     """Send a round out as spreadsheets, fill them in and close it."""
     run_json("round", "push", name, "--sheets")
