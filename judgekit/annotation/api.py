@@ -40,11 +40,7 @@ from judgekit.annotation.results import (
     QuestionStatus,
     StatusResult,
 )
-from judgekit.annotation.rounds import (
-    open_round,
-    parse_annotators,
-    stored_path,
-)
+from judgekit.annotation.rounds import open_round, parse_annotators, stored_path
 from judgekit.errors import InputError
 from judgekit.formats.folder import is_vacant, lock_folder
 from judgekit.report.entry_point import entry_point
@@ -80,9 +76,7 @@ def push(folder: Path, **keywords: Any) -> PushResult:
         as_sheets = options.as_sheets or (round_.is_pushed and not round_.plan.on_server)
         dispatch = send(round_, list(round_.plan.annotators), as_sheets=as_sheets, needs="someone")
     return PushResult(
-        name=round_.name,
-        folder=folder,
-        keeps_rubric=bool(round_.changed_rubric()),
+        round=round_,
         annotators=dispatch.deliveries,
         awaited=list(dispatch.awaited),
         sheets_folder=round_.sheets_folder if as_sheets else None,
@@ -127,10 +121,7 @@ def pull(folder: Path, files: Sequence[Path] = (), **keywords: Any) -> PullResul
     labels = RoundLabels(round_)
     after = {key: answer.label for key, answer in labels.counted.items()}
     return PullResult(
-        name=round_.name,
-        folder=folder,
-        keeps_rubric=bool(round_.changed_rubric()),
-        gold=round_.gold,
+        round=round_,
         progress=round_progress(labels, fetched),
         stage=stage_of(round_, labels),
         awaited=awaited(round_, labels),
@@ -180,10 +171,7 @@ def status(folder: Path, **keywords: Any) -> StatusResult:
             change=changes.get(name),
         )
     return StatusResult(
-        name=round_.name,
-        folder=folder,
-        keeps_rubric=bool(round_.changed_rubric()),
-        gold=round_.gold,
+        round=round_,
         progress=round_progress(labels, fetched),
         stage=stage_of(round_, labels),
         awaited=awaited(round_, labels),
@@ -246,16 +234,14 @@ def adjudicate(folder: Path, **keywords: Any) -> AdjudicationResult:
     disputes = {
         name: Disputes(
             disputed=len(part.disputed),
-            settled=len(part.settled),
+            settled=len(part.settlements),
             with_adjudicator=len(part.with_adjudicator),
         )
         for name, part in parts.items()
     }
     unassigned = sum(len(set(part.unsettled) - part.with_adjudicator) for part in parts.values())
     return AdjudicationResult(
-        name=round_.name,
-        folder=folder,
-        keeps_rubric=bool(round_.changed_rubric()),
+        round=round_,
         disputed=labels.disputed,
         settled=labels.disputed - labels.unsettled,
         with_adjudicator=sum(each.with_adjudicator for each in disputes.values()),

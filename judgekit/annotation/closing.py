@@ -10,16 +10,10 @@ from judgekit.annotation.gold.update import Batch, add_batch
 from judgekit.annotation.labels import QuestionLabels, RoundLabels
 from judgekit.annotation.open_rounds import added_rounds
 from judgekit.annotation.presentation import confirmed_types
-from judgekit.annotation.rounds import Answer, Round
-from judgekit.annotation.weights import (
-    adjust_for_nonresponse,
-    check_strata_answered,
-)
+from judgekit.annotation.rounds import Answer, Round, is_round
+from judgekit.annotation.weights import adjust_for_nonresponse, check_strata_answered
 from judgekit.errors import InputError, listing, plural
 from judgekit.formats.gold_set import ADJUDICATED, Addition, LabelKind, LabelRecord
-from judgekit.formats.pool import (
-    read_frame,
-)
 from judgekit.formats.rubric_file import rubric_copy
 from judgekit.formats.text import read_lines
 from judgekit.report.result import command
@@ -37,10 +31,8 @@ def add_round(round_: Round, labels: RoundLabels, gold: GoldSet, test_share: flo
     frame = _round_frame(round_, gold, warnings)
     if queue := round_.queue:  # What was drawn is the queue as far as anyone went.
         reached = int(queue.frame["place"].loc[list(sampled)].max()) if sampled else 0
-        drawn, frame = (
-            set(queue.order[:reached]),
-            frame.assign(chance=queue.chance_of_start(reached)),
-        )
+        drawn = set(queue.order[:reached])
+        frame = frame.assign(chance=queue.chance_of_start(reached))
     frame = adjust_for_nonresponse(frame, drawn, sampled)
     for name, part in labels.questions.items():
         if lacking := len(sampled) - len(part.independent):
@@ -107,12 +99,12 @@ def unadded_labels(gold: GoldSet) -> Iterator[str]:
 
 def _round_frame(round_: Round, gold: GoldSet, warnings: list[str]) -> pd.DataFrame:
     """Return the round's sampling frame, less any items left to an abandoned round."""
-    frame = read_frame(round_.folder / "frame.csv")
+    frame = round_.frame
     for other, path in round_.plan.after.items():
         if gold.holds(other) or any(other in added.relabels for added in gold.rounds):
             continue
         folder = round_.resolve_path(path)
-        if (folder / "round.toml").is_file() and Round.read(folder).id == other:
+        if is_round(folder) and Round.read(folder).id == other:
             raise InputError(
                 f"this round left out the items of {folder}, so its weights need that round",
                 "Close that one first, or delete it if it is abandoned",
@@ -209,6 +201,9 @@ def _round_batch(round_: Round, labels: RoundLabels, frame: pd.DataFrame) -> Bat
 
 
 def _chose_its_rubric(round_: Round) -> bool:
-    """Return whether its rubric is still as it was, and is not just its gold set's own copy."""
+    """Return whether a round's guidance may become its gold set's current guidance.
+
+    It may not if the rubric's file has since been edited, or was only the gold set's own copy.
+    """
     original = round_.resolve_path(round_.plan.rubric).resolve()
     return not (round_.changed_rubric() or original.is_relative_to(round_.gold.resolve()))

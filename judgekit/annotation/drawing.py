@@ -11,35 +11,32 @@ from typing import Any
 
 import pandas as pd
 
+from judgekit.annotation.check_items import read_checks
 from judgekit.annotation.context import choose_context, context_warnings
-from judgekit.annotation.gold.gold_set import GoldSet
+from judgekit.annotation.gold.gold_set import GoldSet, is_gold_set
 from judgekit.annotation.open_rounds import list_round, read_round, turn_to_draw
 from judgekit.annotation.options import NewRoundOptions
-from judgekit.annotation.pool import (
-    Eligibility,
-    Pool,
-    PoolJudge,
-    find_eligible,
-    find_verdicts,
-    read_checks,
-    slot_columns,
-)
+from judgekit.annotation.pool import Eligibility, Pool, find_eligible, slot_columns
 from judgekit.annotation.presentation import presentation_notes
 from judgekit.annotation.queue.drawing import draw_until_decided, prepared
 from judgekit.annotation.queue.report import new_queue_note
-from judgekit.annotation.relabelling import Relabelling, is_gold_set, is_round
+from judgekit.annotation.relabelling import Relabelling
 from judgekit.annotation.results import NewRoundResult, StratumSize, Workload
 from judgekit.annotation.rounds import (
+    FRAME_FILE,
+    PLAN_FILE,
     Item,
     Plan,
     PoolSource,
     Presentation,
     Round,
+    is_round,
     parse_annotators,
     questions_of,
     stored_path,
 )
 from judgekit.annotation.sampling import Sample, assign_tasks, draw_sample
+from judgekit.annotation.verdicts import PoolJudge, find_verdicts
 from judgekit.data.arrays import Mask
 from judgekit.data.option_group import options_of, several
 from judgekit.data.rubric import Rubric
@@ -114,6 +111,9 @@ class _Inputs:
     #: Any baseline and candidate come last.
     judges: Sequence[str]
     rubrics: Sequence[str]
+    #: The file name and the text of the round's own copy of them.
+    rubric_name: str
+    rubric_text: str
     gold: Path
     annotators: dict[str, str]
 
@@ -142,12 +142,14 @@ class _Inputs:
         elif first and options.relabel and is_gold_set(first):
             gold = gold or Path(first)
         rubrics = rubrics or [_default_rubric(gold, items)]
-        gold = gold or folder.parent / f"{Path(rubric_copy(rubrics)[0]).stem}-gold"
+        rubric_name, rubric_text = rubric_copy(rubrics)
         return _Inputs(
             items=items,
             judges=[*judges, *options.sample.compared],
             rubrics=rubrics,
-            gold=gold,
+            rubric_name=rubric_name,
+            rubric_text=rubric_text,
+            gold=gold or folder.parent / f"{Path(rubric_name).stem}-gold",
             annotators=parse_annotators(options.team.annotators),
         )
 
@@ -228,7 +230,7 @@ def _draw(folder: Path, inputs: _Inputs, options: NewRoundOptions) -> NewRoundRe
     else:
         selection = _select(folder, inputs.judges, source, options)
     round_ = Round(folder, _plan(folder, inputs, source, selection, options), [], [])
-    sample, rubric_text = selection.sample, rubric_copy(inputs.rubrics)[1]
+    sample = selection.sample
     drawn = source.items(sample.drawn, selection.verdicts)
     checks = assign_tasks(round_, drawn, sample.strata, source.checks, options.team)
     on_context = context_warnings(source.context, drawn, checks, options.sample.stratum)
@@ -237,9 +239,9 @@ def _draw(folder: Path, inputs: _Inputs, options: NewRoundOptions) -> NewRoundRe
         list_round(folder, inputs.gold)
         round_.save(
             {
-                round_.rubric_file.relative_to(folder).as_posix(): rubric_text,
+                round_.rubric_file.relative_to(folder).as_posix(): inputs.rubric_text,
                 "items.jsonl": as_records([*drawn, *checks]),
-                "frame.csv": frame_text(sample.frame),
+                FRAME_FILE: frame_text(sample.frame),
                 **{f"verdicts/{name}.jsonl": text for name, text in selection.verdicts.items()},
             }
         )
@@ -247,8 +249,7 @@ def _draw(folder: Path, inputs: _Inputs, options: NewRoundOptions) -> NewRoundRe
     notes += [new_queue_note(round_.queue)] if round_.queue else []
     notes += [f"Its labels will go to the gold set {round_.gold}."]
     return NewRoundResult(
-        name=round_.name,
-        folder=folder,
+        round=round_,
         description=sample.description,
         items=len(drawn),
         strata=_stratum_sizes(sample, drawn),
@@ -345,12 +346,11 @@ def _plan(
     folder: Path, inputs: _Inputs, source: _Source, selection: _Selection, options: NewRoundOptions
 ) -> Plan:
     sides = selection.judges[-2:] if options.sample.compared else ()
-    rubric_file, _ = rubric_copy(inputs.rubrics)
     stored = [r if r in bundled_rubrics() else stored_path(Path(r), folder) for r in inputs.rubrics]
     return Plan(
         secret=secrets.token_hex(16),
         gold=stored_path(inputs.gold, folder),
-        rubric=f"rubric/{rubric_file}" if stored[1:] else stored[0],
+        rubric=f"rubric/{inputs.rubric_name}" if stored[1:] else stored[0],
         combined=tuple(stored) if stored[1:] else None,
         labelled_by=options.team.labelled_by,
         seed=options.sample.seed,
@@ -383,7 +383,7 @@ def _check_vacant(folder: Path) -> None:
         raise InputError(
             "this already exists", "Name a new folder for the round, before the items", where=folder
         )
-    check_writable(folder / "round.toml")
+    check_writable(folder / PLAN_FILE)
 
 
 def _turns_file(source: str) -> Path | None:

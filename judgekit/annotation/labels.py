@@ -159,6 +159,10 @@ class QuestionLabels:
         """Return each annotator's label of an item, whether independent or extra."""
         return self.extra.get(item, {}) | self.independent.get(item, {})
 
+    def latest_votes(self, item: str) -> dict[str, Answer]:
+        """Return the same, with each annotator's latest revision in place of their label."""
+        return self.votes(item) | self.revised.get(item, {})
+
     @cached_property
     def compared(self) -> list[str]:
         """The items that two annotators or more have labelled."""
@@ -167,7 +171,7 @@ class QuestionLabels:
     @cached_property
     def disputed(self) -> list[str]:
         """The items whose labels differ. ``n/a`` differs from every level."""
-        return [item for item in self.independent | self.extra if len(self._votes(item)) > 1]
+        return [item for item in self.compared if len(_tally(self.votes(item))) > 1]
 
     @cached_property
     def consensus(self) -> dict[str, Answer]:
@@ -207,29 +211,25 @@ class QuestionLabels:
     def _settlement(self, item: str) -> Settlement | None:
         if answer := self.adjudications.get(item):
             return self._settled_by(item, answer)
-        if len(current := self._current(item)) == 1:
+        if len(current := _tally(self.latest_votes(item))) == 1:
             return Settlement(str(*current), "revision")
         if self._round.plan.by_majority and (label := self.majority(item)):
             return Settlement(label, "majority")
         return None
 
-    @cached_property
-    def settled(self) -> dict[str, tuple[str, str]]:
-        """For each dispute that is settled: the label, and who or what settled it."""
-        return {item: (each.label, each.by) for item, each in self.settlements.items()}
-
     @property
     def unsettled(self) -> list[str]:
-        return [item for item in self.disputed if item not in self.settled]
+        return [item for item in self.disputed if item not in self.settlements]
 
     @property
     def with_adjudicator(self) -> set[str]:
         """The items that are not settled, and that an adjudicator has yet to answer."""
-        return {t.item for t in self.waiting if t.purpose == "adjudicate"} - self.settled.keys()
+        sent = {task.item for task in self.waiting if task.purpose == "adjudicate"}
+        return sent - self.settlements.keys()
 
     def majority(self, item: str) -> str | None:
         """Return the label that more than half of the item's annotators now give, if any."""
-        votes = self._current(item)
+        votes = _tally(self.latest_votes(item))
         ((label, count),) = votes.most_common(1)
         return label if 2 * count > votes.total() else None
 
@@ -242,18 +242,15 @@ class QuestionLabels:
             and (known := self._round.items[task.item].known_answer(self._criterion))
         }
 
-    def _current(self, item: str) -> Counter[str | None]:
-        answers = self.votes(item) | self.revised.get(item, {})
-        return Counter(answer.label for answer in answers.values())
-
-    def _votes(self, item: str) -> Counter[str | None]:
-        return Counter(answer.label for answer in self.votes(item).values())
-
     def _answered(
         self, purpose: Purpose, answers: Mapping[str, Answer]
     ) -> list[tuple[Task, Answer]]:
         tasks = (task for task in self.tasks.values() if task.purpose == purpose)
         return [(task, answers[task.id]) for task in tasks if task.id in answers]
+
+
+def _tally(votes: Mapping[str, Answer]) -> Counter[str | None]:
+    return Counter(answer.label for answer in votes.values())
 
 
 def _in_order(answers: Iterable[Answer]) -> list[Answer]:
@@ -304,6 +301,11 @@ class RoundLabels:
         """The items that have a label, other than check items."""
         parts = self.questions.values()
         return list(dict.fromkeys(item for part in parts for item in part.independent | part.extra))
+
+    @property
+    def awaited_labels(self) -> int:
+        """The number of tasks on sampled items that are still to do."""
+        return sum(task.purpose == "label" for task in self.waiting)
 
     @property
     def disputed(self) -> int:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from judgekit.annotation.gold.gold_set import GoldSet
-from judgekit.annotation.rounds import Plan, Round, stored_path
+from judgekit.annotation.rounds import PLAN_FILE, Plan, Round, is_round, stored_path
 from judgekit.errors import InputError
 from judgekit.formats.folder import finish_update, lock_folder, read_between_updates
 from judgekit.formats.toml import Schema, as_toml, read_toml
@@ -56,14 +56,14 @@ def _rounds_for(gold: GoldSet, beside: Path, *, are_added: bool) -> Iterator[Rou
     folders = {path.resolve(): path for path in (home / each for each in _listed(home))}
     for parent in (gold.folder.parent, beside.parent):
         # A round whose draw was cut short may have its plan only in the update that is pending.
-        plans = [*parent.glob("*/round.toml"), *parent.glob("*/.update/round.toml")]
+        plans = [*parent.glob(f"*/{PLAN_FILE}"), *parent.glob(f"*/.update/{PLAN_FILE}")]
         paths = (parent / plan.relative_to(parent).parts[0] for plan in plans)
         folders |= {path.resolve(): path for path in paths}
     for _, folder in sorted(folders.items()):
         finish_update(folder)
-        if not (index := folder / "round.toml").is_file():
+        if not is_round(folder):
             continue
-        plan = read_toml(index, Plan)
+        plan = read_toml(folder / PLAN_FILE, Plan)
         is_added = gold.holds(Round(folder, plan, [], []).id)
         if (folder / plan.gold).resolve() == home and is_added == are_added:
             yield read_round(folder)
@@ -71,7 +71,7 @@ def _rounds_for(gold: GoldSet, beside: Path, *, are_added: bool) -> Iterator[Rou
 
 def read_round(folder: Path) -> Round:
     """Read a round without its lock, while another command may be changing it."""
-    return read_between_updates(folder / "round.toml", lambda: Round.read(folder))
+    return read_between_updates(folder / PLAN_FILE, lambda: Round.read(folder))
 
 
 def _listed(gold: Path) -> tuple[str, ...]:

@@ -14,7 +14,6 @@ from judgekit.dataset.files import open_data
 from judgekit.errors import InputError, listing, quote
 from judgekit.formats.opening import exists
 from judgekit.formats.paths import bundled_gold_sets
-from judgekit.formats.pool import read_frame, text_digest
 from judgekit.formats.text import read_lines
 
 
@@ -24,8 +23,7 @@ def pick_items(round_: Round, entries: Sequence[str]) -> list[Item]:
     The text of an item that the round does not hold comes from such a file if that has it, and
     otherwise from the round's pool.
     """
-    frame = read_frame(round_.folder / "frame.csv")
-    ids, tables = list[str](), []
+    frame, ids, tables = round_.frame, list[str](), []
     for entry in entries:
         if entry in frame.index or entry in round_.items or not exists(entry):
             ids.append(entry)
@@ -40,7 +38,7 @@ def pick_items(round_: Round, entries: Sequence[str]) -> list[Item]:
     checks = {task.item for task in round_.tasks if task.purpose == "check"}
     known = {name: item for name, item in round_.items.items() if name not in checks}
     for table in tables:
-        known |= _read_items([table], set(ids) - known.keys(), round_, frame)
+        known |= _read_items([table], set(ids) - known.keys(), round_)
     if unknown := [name for name in ids if name not in known and name not in frame.index]:
         raise InputError(
             f"{quote(unknown[0])} is neither an item of this round's pool nor a file",
@@ -48,7 +46,7 @@ def pick_items(round_: Round, entries: Sequence[str]) -> list[Item]:
             where=round_.folder,
         )
     if wanted := set(ids) - known.keys():
-        known |= _read_items(_pool_files(round_), wanted, round_, frame)
+        known |= _read_items(_pool_files(round_), wanted, round_)
     if lacking := [name for name in ids if name not in known]:
         raise InputError(
             f"{quote(lacking[0])} is outside the sample, and its text is not where the pool was",
@@ -83,13 +81,11 @@ def _ids_in(file: str, round_: Round) -> tuple[list[str], bool]:
     return list(joined.items), all(map(table.find, columns))
 
 
-def _read_items(
-    files: Sequence[str], wanted: set[str], round_: Round, frame: pd.DataFrame
-) -> dict[str, Item]:
+def _read_items(files: Sequence[str], wanted: set[str], round_: Round) -> dict[str, Item]:
     """Read those of the wanted items that the files hold, as the round's own were read."""
     if not (files and wanted):
         return {}
-    source, columns = round_.plan.pool, _columns(round_)
+    source, columns, frame = round_.plan.pool, _columns(round_), round_.frame
     shown = (*columns.values(), *round_.plan.presentation.context)
     data = open_data(files, TableOptions(slots=shown), labelled=False)
     if source:
@@ -105,8 +101,7 @@ def _read_items(
     )
     for item in items:
         row = frame.loc[[item.item]].to_dict("records")[0] if item.item in frame.index else {}
-        text = text_digest(item.slots[slot] for slot in sorted(item.slots))
-        if row.get("text", text) != text:
+        if "text" in row and row["text"] != item.text_digest:
             raise InputError(
                 f"its item {quote(item.item)} has another text than when the round was drawn",
                 "Restore the text, or give the item a new id",

@@ -1,45 +1,31 @@
-"""The pool from which a round is drawn: its items, judges' verdicts on them, and eligibility."""
+"""The pool from which a round is drawn: its items, and which of them may be drawn."""
 
-import math
-import re
 import shlex
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
-from judgekit.agreement.study import Study
 from judgekit.annotation.context import read_context
 from judgekit.annotation.gold.gold_set import GoldSet
 from judgekit.annotation.open_rounds import open_rounds
-from judgekit.annotation.rounds import Item, questions_of, stored_path
+from judgekit.annotation.rounds import Item, stored_path
 from judgekit.data.arrays import Mask, Texts
-from judgekit.data.judge import Judge
-from judgekit.data.options import IntervalOptions, TableOptions
-from judgekit.data.ratings import Ratings, Verdict
+from judgekit.data.options import TableOptions
 from judgekit.data.rubric import Rubric
-from judgekit.data.scale import Scale, fold
-from judgekit.dataset.criteria import CRITERION, criteria_in, files_for, table_for
+from judgekit.data.scale import fold
 from judgekit.dataset.design import person_column, sessions
 from judgekit.dataset.files import DataFiles, open_data
 from judgekit.dataset.heuristics import MISSING_MARKERS
 from judgekit.dataset.join import JoinedTables
 from judgekit.dataset.layout import find_layouts
-from judgekit.dataset.load import load_dataset
-from judgekit.errors import InputError, choose_from, listing, plural, quote
-from judgekit.formats.json import as_json_lines
-from judgekit.formats.paths import file_stem
-from judgekit.formats.pool import check_same_ids, read_frame, text_digest
-from judgekit.formats.read import read
+from judgekit.errors import InputError, choose_from, plural, quote
+from judgekit.formats.pool import check_same_ids, text_digest
 from judgekit.formats.table import Table, normalise_name, text_array
-from judgekit.formats.verdicts import holds_verdicts, verdict_line
-from judgekit.formats.writing import write_text
-from judgekit.judge.sources import JudgeSource, load_with_judges
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -172,167 +158,6 @@ def slot_texts(joined: JoinedTables, columns: Mapping[str, str], needed: Mask) -
     return {slot: joined.column(name, "", verbatim=True).values for slot, name in columns.items()}
 
 
-@dataclass(frozen=True, slots=True)
-class PoolVerdicts:
-    """One judge's verdicts on a pool for one question, as a gold set keeps them."""
-
-    name: str
-    by_item: dict[str, Verdict]
-
-    @staticmethod
-    def of(
-        ratings: Ratings, name: str, tables: Iterable[Table] = (), criterion: str = ""
-    ) -> "PoolVerdicts":
-        """Take a rater's labels. ``tables`` may hold the verdict file that they came from."""
-        rater, model, types = ratings.raters[name], "", {}
-        for table in (t for t in tables if t.path.stem == name and holds_verdicts(t)):
-            model = table.columns.get("model", [""])[0]
-            types = dict(
-                zip(*(table.columns.get(key, ()) for key in ("item", "type")), strict=False)
-            )
-        fingerprint = rater.fingerprints[0] if len(rater.fingerprints) == 1 else ""
-        scores = [math.nan] * len(rater.items) if rater.scores is None else rater.scores.tolist()
-        verdicts = (
-            Verdict(
-                item,
-                label,
-                status,
-                None if math.isnan(score) else score,
-                re.sub(r"\W", "", fingerprint),
-                model,
-                None,
-                type=types.get(item) or None,
-                criterion=criterion or None,
-            )
-            for (item, label, status), score in zip(ratings.judgements(name), scores, strict=True)
-        )
-        return PoolVerdicts(file_stem(name), {v.item: v for v in verdicts})
-
-    @property
-    def identity(self) -> str:
-        """The judge's fingerprint, or its name if it has none."""
-        return next(iter(self.by_item.values())).fingerprint or self.name
-
-    def lines(self, items: Iterable[str]) -> list[str]:
-        """Return the verdicts on these items as lines of a verdict file."""
-        return [verdict_line(self.by_item[item]) for item in items if item in self.by_item]
-
-
-@dataclass(frozen=True, slots=True)
-class PoolJudge:
-    """One judge's verdicts on a pool, for each of a round's questions."""
-
-    questions: Mapping[str, PoolVerdicts]
-
-    @property
-    def name(self) -> str:
-        return next(iter(self.questions.values())).name
-
-    @property
-    def identities(self) -> list[str]:
-        """Its fingerprint for each question, or its name if it has none."""
-        return [verdicts.identity for verdicts in self.questions.values()]
-
-    def text(self, items: Collection[str]) -> str:
-        """Return its verdicts on these items as a verdict file."""
-        return "".join(line for own in self.questions.values() for line in own.lines(items))
-
-
-def find_verdicts(
-    source: JudgeSource, files: DataFiles, joined: JoinedTables, rubric: Rubric
-) -> PoolJudge:
-    """Read a judge's verdicts from a column or a file, or run it if it is a judge file.
-
-    Of verdicts on several criteria, those are taken whose criterion the round asks.
-    """
-    judge = source.judge
-    if judge and not rubric.criteria:
-        judge = judge.on_scale(rubric.scale)
-    table = _run_judge(source.name, judge, joined) if judge else source.table
-    alone = DataFiles(options=TableOptions())
-    if rubric.criteria and not (table and criteria_in(alone, [table])):
-        raise InputError(
-            f"{source.name} answers one question, and the round has several criteria",
-            "Give verdicts on all of them, or draw by a column with --stratum",
-        )
-    parts = {}
-    for name, question in questions_of(rubric).items():
-        own = table_for(table, alone, question.name) if table else None
-        parts[name] = _read_verdicts(source.name, own, files, joined, question.scale, name)
-    return PoolJudge(parts)
-
-
-def _read_verdicts(
-    judge: str,
-    table: Table | None,
-    files: DataFiles,
-    joined: JoinedTables,
-    scale: Scale,
-    criterion: str,
-) -> PoolVerdicts:
-    """Read one question's verdicts from a table or, with none, from the judge's column."""
-    options = TableOptions(scale=scale.kind, levels=scale.levels)
-    if table:
-        key = files.options.item if all(map(table.find, files.options.item)) else ()
-        own = DataFiles(tables=(table,), options=replace(options, item=key))
-        dataset = load_dataset(own, judge_tables=[table])
-    else:
-        table = _judge_column(joined, judge)
-        dataset = load_dataset(DataFiles(tables=(table,), options=options), [judge])
-    name, *others = dataset.gold.ratings.raters
-    if others:
-        raise InputError(
-            f"there are several judges here ({listing([name, *others])})",
-            "Give a file of one judge, or join it to the items and name a column",
-            where=table.path,
-        )
-    verdicts = PoolVerdicts.of(dataset.gold.ratings, name, [table], criterion)
-    if not any(verdicts.by_item[item].label for item in joined.items if item in verdicts.by_item):
-        first = next(iter(verdicts.by_item.values()))
-        raise InputError(
-            f"{name} gives none of the items a level of {criterion or 'the rubric'} "
-            f"({listing(scale.levels)})",
-            f"Check its labels, and that its ids (such as {quote(first.item)}) are the items'",
-            where=table.path,
-        )
-    return verdicts
-
-
-def _judge_column(joined: JoinedTables, name: str) -> Table:
-    """Return a table of one judge's column, with its status and score, and no other labels."""
-    layout = next((each for each in joined.layouts if each.table.find(name)), None)
-    if layout is None:
-        raise InputError(
-            f"there is no column or file {quote(name)} for a judge",
-            choose_from(name, joined.column_names()),
-            where=joined.layouts[0].table.path,
-        )
-    table = layout.table
-    own = filter(None, map(table.find, (name, f"{name}_status", f"{name}_score")))
-    columns = {"item": layout.item_ids()} | {each: table.columns[each] for each in own}
-    return Table(path=table.path, columns=columns, place=table.place, key=("item",))
-
-
-def _run_judge(name: str, judge: Judge, joined: JoinedTables) -> Table:
-    from judgekit.judge.api import judge_items
-
-    layout = max(
-        joined.layouts,
-        key=lambda each: sum(map(bool, map(each.table.find, judge.columns.values()))),
-    )
-    with TemporaryDirectory() as folder:
-        path, items, key = Path(folder, f"{file_stem(name)}.jsonl"), layout.table.path, layout.key
-        if (joined.item_of[layout.table] < 0).any():  # Only some of its rows are wanted.
-            items, key = Path(folder, "wanted", "items.jsonl"), ("item",)
-            read_columns = filter(joined.has, judge.columns.values())
-            cells = {c: joined.column(c, "", verbatim=True).values for c in read_columns}
-            cells["item"] = joined.items
-            rows = zip(*cells.values(), strict=True)
-            write_text(items, as_json_lines(dict(zip(cells, row, strict=True)) for row in rows))
-        judge_items(items, output=path, judges=[judge], item=key)
-        return read(path)
-
-
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Eligibility:
     """Which items of a pool a new round represents, and which of them it may draw."""
@@ -376,7 +201,7 @@ def find_eligible(
 
     held_by, after = np.full(len(ids), "", dtype=object), {}
     for other in sorted(open_rounds(gold, folder), key=lambda each: bool(each.plan.relabels)):
-        check_same_ids(frame, read_frame(other.folder / "frame.csv"), other.folder)
+        check_same_ids(frame, other.frame, other.folder)
         if (held := ids.isin(other.sampled) & ~labelled & (held_by == "")).any():
             if is_queue or other.plan.queue:  # Nobody knows yet which of a queue's items it takes.
                 raise InputError(
@@ -408,8 +233,7 @@ def find_eligible(
 def _excluded(
     pool: Pool, checks: Sequence[Item], files: Sequence[str], raters: Sequence[str]
 ) -> Mask:
-    known = [text_digest(check.slots[slot] for slot in sorted(check.slots)) for check in checks]
-    excluded = pd.Index(pool.digests).isin(known)
+    excluded = pd.Index(pool.digests).isin([check.text_digest for check in checks])
     for file in files:
         excluded |= _listed_in(file, pool)
     for name in raters:
@@ -439,67 +263,3 @@ def _listed_in(file: str, pool: Pool) -> Mask:
             where=table.path,
         )
     return listed
-
-
-def read_checks(
-    source: Path, rubric: Rubric, columns: Mapping[str, str], context: Sequence[str] = ()
-) -> list[Item]:
-    """Read check items: those of a table or gold set whose answer is known.
-
-    A slot is read from the column of its own name if there is one, and otherwise from the column
-    that ``columns`` gives it. With criteria, an item is scored on those that it has answers for.
-    """
-    files = open_data(source, TableOptions(slots=(*columns, *columns.values(), *context)))
-    if not rubric.criteria:
-        return _known_items(files, rubric.scale, columns, source, context)
-    if not (files.card or files.has_column(CRITERION)):
-        parts = {
-            each.name: files.with_options(raters=(each.name,))
-            for each in rubric.criteria
-            if files.has_column(each.name)
-        }
-    else:
-        files = files if files.card else files.with_options(criterion=CRITERION)
-        held = {normalise_name(name): name for name in criteria_in(files)}
-        parts = {
-            each.name: files_for(files, name)
-            for each in rubric.criteria
-            if (name := held.get(normalise_name(each.name)))
-        }
-    if not parts:
-        raise InputError(
-            "no check item has a known answer for any criterion",
-            f"Add a column for each of {listing(questions_of(rubric))}",
-            where=source,
-        )
-    checks: dict[str, Item] = {}
-    for name, own in parts.items():
-        for item in _known_items(own, questions_of(rubric)[name].scale, columns, source, context):
-            # Its text identifies it, since the ids that are inferred may differ between criteria.
-            key = f"check: {text_digest(item.slots.values())}"
-            check = checks.setdefault(key, Item(item=key, slots=item.slots, context=item.context))
-            check.answers[name] = str(item.answer)
-    return list(checks.values())
-
-
-def _known_items(
-    files: DataFiles, scale: Scale, columns: Mapping[str, str], source: Path, context: Sequence[str]
-) -> list[Item]:
-    """Return the items whose answer to one question is known."""
-    files = replace(files, recorded={}).with_options(scale=scale.kind, levels=scale.levels)
-    dataset = load_with_judges(files)
-    truth, _ = Study(dataset.gold, IntervalOptions()).truth
-    if not len(truth.items):
-        raise InputError("no check item has a known answer", "Add a column label", where=source)
-    columns = {slot: slot if dataset.joined.has(slot) else name for slot, name in columns.items()}
-    slots, rows = slot_texts(dataset.joined, columns, dataset.kept), np.flatnonzero(dataset.kept)
-    contexts = read_context(dataset.joined, context, rows[truth.items])
-    return [
-        Item(
-            item=f"check: {dataset.joined.items[at]}",
-            slots={slot: texts[at] for slot, texts in slots.items()},
-            context=own,
-            answer=scale.levels[code],
-        )
-        for at, code, own in zip(rows[truth.items], truth.codes, contexts, strict=True)
-    ]

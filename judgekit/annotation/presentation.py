@@ -93,12 +93,11 @@ def _confirmed_type(labels: QuestionLabels, item: str) -> str:
 
     It is empty for a tie, and for an item that was not found to be positive.
     """
-    if not (answers := labels.votes(item) | labels.revised.get(item, {})):
+    if not (answers := labels.latest_votes(item)):
         return ""
     settlement = labels.settlements.get(item)
-    if (settlement.label if settlement else labels.majority(item)) != labels.rubric.scale.levels[
-        -1
-    ]:
+    truth = settlement.label if settlement else labels.majority(item)
+    if truth != labels.rubric.scale.levels[-1]:
         return ""
     if settlement and settlement.answer and settlement.answer.type:
         return settlement.answer.type

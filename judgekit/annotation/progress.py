@@ -24,7 +24,6 @@ from judgekit.data.options import IntervalOptions
 from judgekit.data.ratings import Rater, Ratings
 from judgekit.data.rubric import NOT_APPLICABLE
 from judgekit.data.scale import Scale
-from judgekit.formats.pool import read_frame
 from judgekit.formats.table import text_array
 from judgekit.report.numbers import decimal, percent
 
@@ -209,7 +208,7 @@ def _study(round_: Round, scale: Scale, codes: Mapping[str, Mapping[str, int]]) 
         name: Rater(role="reference", items=(pairs := np.array(coded))[:, 0], codes=pairs[:, 1])
         for name, coded in by_rater.items()
     }
-    frame = read_frame(round_.folder / "frame.csv").loc[items]
+    frame = round_.frame.loc[items]
     people = text_array(round_.items[item].person for item in items)
     design = SamplingDesign(
         len(items),

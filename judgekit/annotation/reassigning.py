@@ -83,9 +83,7 @@ def assign(folder: Path, **keywords: Any) -> AssignResult:
             dispatch = send(round_, members, as_sheets=not round_.plan.on_server, needs="nobody")
 
     return AssignResult(
-        name=round_.name,
-        folder=folder,
-        keeps_rubric=bool(round_.changed_rubric()),
+        round=round_,
         leaver=leaver,
         assigned=dict(team.given),
         extra=team.extra,

@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from judgekit.annotation.gold.gold_set import GoldSet, wording
+from judgekit.annotation.gold.gold_set import DRAW_COLUMNS, GoldSet, is_gold_set, wording
 from judgekit.annotation.labels import RoundLabels
 from judgekit.annotation.open_rounds import open_rounds, read_round
 from judgekit.annotation.options import SampleOptions
 from judgekit.annotation.pool import Pool
-from judgekit.annotation.rounds import Item, Round, questions_of, stored_path
+from judgekit.annotation.rounds import Item, Round, is_round, questions_of, stored_path
 from judgekit.annotation.sampling import Sample, allocate, draw
 from judgekit.annotation.weights import merge_frames
 from judgekit.data.options import TableOptions
@@ -27,13 +27,11 @@ from judgekit.data.rubric import Rubric
 from judgekit.dataset.files import DataFiles
 from judgekit.dataset.label_history import Row
 from judgekit.errors import InputError, listing, plural, quote
-from judgekit.formats.pool import distinct_draws, read_frame
+from judgekit.formats.pool import distinct_draws
 from judgekit.formats.rubric_file import read_rubric
 from judgekit.formats.table import Table, text_array
 from judgekit.formats.text import read_lines
 
-#: The columns of a gold set's design that say how an item was drawn, and are not the item's own.
-_DESIGN_COLUMNS = ("stratum", "inclusion", "split", "round")
 #: The columns that every kind of round has in its frame. A queue has more.
 _FRAME_COLUMNS = ("person", "session", "text", "stratum", "chance")
 
@@ -76,7 +74,7 @@ class EarlierRound:
             drawn_at=round_.plan.drawn_at,
             rubric=round_.rubric,
             folder=round_.folder,
-            frame=read_frame(round_.folder / "frame.csv"),
+            frame=round_.frame,
             rows={name: _row(item) for name, item in round_.items.items() if name in sampled},
             labels={
                 (item, criterion): {by: str(answer.label) for by, answer in answers.items()}
@@ -121,16 +119,8 @@ def _row(item: Item) -> Row:
 
 
 def _gold_row(gold: GoldSet, item: str) -> Row:
-    design = {name: cell for name, cell in gold.design[item].items() if name not in _DESIGN_COLUMNS}
+    design = {name: cell for name, cell in gold.design[item].items() if name not in DRAW_COLUMNS}
     return design | gold.items.get(item, {})
-
-
-def is_round(source: str) -> bool:
-    return Path(source, "round.toml").is_file()
-
-
-def is_gold_set(source: str) -> bool:
-    return Path(source, "gold.toml").is_file()
 
 
 class Relabelling:

@@ -8,11 +8,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from judgekit.annotation.exchange import Delivery
-from judgekit.annotation.label_studio.server import (
-    log_file,
-    owner,
-    owner_file,
-)
+from judgekit.annotation.label_studio.server import log_file, owner, owner_file
 from judgekit.annotation.labels import RoundLabels
 from judgekit.annotation.progress import AgreementChange, AnnotatorProgress, RoundProgress, Stage
 from judgekit.annotation.rounds import Fetched, Round
@@ -160,7 +156,7 @@ def after_progress(result: ProgressResult) -> str:
         "disputed": "discuss the disagreements, or have round adjudicate settle them blind: "
         + result.step("review"),
         "complete": close,
-        "closed": f"it is closed; to bring any later labels into {result.gold}, run {close}",
+        "closed": f"it is closed; to bring any later labels into {result.round.gold}, run {close}",
     }
     return _push_again(result, result.awaited) if result.awaited else steps[result.stage]
 
@@ -345,7 +341,7 @@ def adjudication_warnings(
         if has_adjudicators:
             reason = "everyone named has already been given them"
         warnings.append(f"{plural(unassigned, 'disagreement')} cannot be settled so, as {reason}.")
-    if waiting := sum(task.purpose == "label" for task in labels.waiting):
+    if waiting := labels.awaited_labels:
         warnings.append(f"{plural(waiting, 'task')} still to do may bring more disagreements.")
     return warnings
 

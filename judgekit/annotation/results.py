@@ -16,6 +16,7 @@ from judgekit.annotation.progress import (
 )
 from judgekit.annotation.queue import report as queue_report
 from judgekit.annotation.queue.status import QueueStatus
+from judgekit.annotation.rounds import Round
 from judgekit.errors import InputError
 from judgekit.report.blocks import Block
 from judgekit.report.result import FORMAT, StandardResult, command
@@ -33,16 +34,17 @@ class StepResult(StandardResult):
 class RoundResult(StepResult):
     """The result of one step of a round."""
 
-    #: The round's name, and its folder as the user typed it.
-    name: str
-    folder: Path
-    #: Whether the original rubric has changed, so that some steps need --keep-rubric.
-    keeps_rubric: bool = False
+    round: Round
+
+    @property
+    def name(self) -> str:
+        return self.round.name
 
     def step(self, name: str, *flags: object) -> str:
         """Return the command for another step of this round, such that it will not be refused."""
-        keeps = self.keeps_rubric and name in ("push", "assign", "adjudicate", "close")
-        return command("round", name, self.folder, *["--keep-rubric"] * keeps, *flags)
+        if name in ("push", "assign", "adjudicate", "close") and self.round.changed_rubric():
+            flags = ("--keep-rubric", *flags)
+        return command("round", name, self.round.folder, *flags)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,8 +163,6 @@ class ProgressResult(RoundResult):
     stage: Stage
     #: Those who have tasks that the server does not have yet.
     awaited: Sequence[str]
-    #: The gold set to which its labels go.
-    gold: Path
 
     def figures(self) -> Mapping[str, object]:
         return {"round": self.name, **asdict(self.progress), "awaited": self.awaited}

@@ -56,16 +56,13 @@ def review(folder: Path, **keywords: Any) -> ReviewResult:
             added = _add_examples(round_, _settled(disputes, options.items), options.examples)
         open_review(round_, disputes, decider)
         result = ReviewResult(
-            name=round_.name,
-            folder=folder,
+            round=round_,
             disputes=disputes,
             compared={name: len(part.compared) for name, part in labels.questions.items()},
-            rubric=round_.rubric,
             page=round_.review_folder / "disputes.html",
             record_at=_send(round_, disputes, options),
             examples=added,
-            keeps_rubric=bool(round_.changed_rubric()),
-            waiting=sum(task.purpose == "label" for task in labels.waiting),
+            waiting=labels.awaited_labels,
             warnings=[
                 *review_warnings(disputes, added),
                 *report.round_warnings(round_, labels, fetched),

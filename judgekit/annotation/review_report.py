@@ -8,7 +8,6 @@ from typing import Any
 from judgekit.annotation.disputes import Dispute, by_levels
 from judgekit.annotation.label_studio.form import display, meanings
 from judgekit.annotation.results import RoundResult
-from judgekit.annotation.rounds import questions_of
 from judgekit.data.rubric import Rubric
 from judgekit.errors import plural
 from judgekit.report.blocks import Block, Case, Cases, Note, Section, Table, Title
@@ -47,7 +46,6 @@ class ReviewResult(RoundResult):
     disputes: Sequence[Dispute]
     #: For each question, the number of items with labels from two annotators or more.
     compared: Mapping[str, int]
-    rubric: Rubric
     page: Path
     #: The sheets, or the page of the project, in which to record a consensus.
     record_at: Sequence[str]
@@ -166,7 +164,7 @@ def _groups_table(result: ReviewResult) -> Table:
             ]
             for levels, group in groups[:_MAX_GROUPS]
         ]
-    header = [*(["criterion"] if result.rubric.criteria else []), "levels confused", "items"]
+    header = [*(["criterion"] if result.round.rubric.criteria else []), "levels confused", "items"]
     caption = f"And {plural(unlisted, 'smaller group')}." if unlisted else ""
     return Table("", [*header, "settled"], rows, caption)
 
@@ -174,7 +172,7 @@ def _groups_table(result: ReviewResult) -> Table:
 def _page(result: ReviewResult, *, show_text: bool) -> list[Block]:
     """Give each question that has disputes a section: its guidance, and then its groups."""
     sections: list[Block] = []
-    for name, question in questions_of(result.rubric).items():
+    for name, question in result.round.questions.items():
         groups = [
             Cases(
                 f"{confused(levels)}: {plural(len(group), 'item')}",
@@ -185,7 +183,7 @@ def _page(result: ReviewResult, *, show_text: bool) -> list[Block]:
         ]
         if groups:
             title = f"{name}: {question.question}" if name else question.question
-            asked = result.rubric.standalone(question) if name else question
+            asked = result.round.rubric.standalone(question) if name else question
             sections.append(Section(title, [*_guidance(asked), *groups]))
     return sections
 

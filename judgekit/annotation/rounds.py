@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+import pandas as pd
 from pydantic import AwareDatetime, ConfigDict, Field
 
 from judgekit.data.judge import digest
@@ -20,7 +21,7 @@ from judgekit.errors import InputError, listing, quote
 from judgekit.formats.folder import lock_folder, update_folder
 from judgekit.formats.gold_set import ADJUDICATED, QueueRecord
 from judgekit.formats.paths import bundled_rubrics, relative_path
-from judgekit.formats.pool import read_frame
+from judgekit.formats.pool import read_frame, text_digest
 from judgekit.formats.rubric_file import read_rubric, resolve_rubric
 from judgekit.formats.toml import Schema, as_records, as_toml, read_records, read_toml
 
@@ -30,6 +31,7 @@ Purpose = Literal["label", "extra", "check", "adjudicate"]
 #: Who is said to have recorded a consensus, unless the review names one person to decide.
 TEAM = "team"
 MAX_ANNOTATORS = 200
+PLAN_FILE, FRAME_FILE = "round.toml", "frame.csv"
 
 _ANNOTATOR_ENTRY = re.compile(
     r"(?:(?P<name>\w[\w .'+-]*?) *(?:= *|$))?(?P<address>\w[\w.'+-]*@[\w.-]+)?"
@@ -52,6 +54,11 @@ class Item(Schema):
     answers: dict[str, str] = Field(default_factory=dict)
     #: If it is being relabelled, each annotator's earlier label, by criterion.
     earlier: dict[str, dict[str, str]] = Field(default_factory=dict)
+
+    @property
+    def text_digest(self) -> str:
+        """The digest of its slots, as a sampling frame records it."""
+        return text_digest(self.slots[slot] for slot in sorted(self.slots))
 
     def known_answer(self, criterion: str) -> str | None:
         return self.answers.get(criterion) if criterion else self.answer
@@ -215,13 +222,13 @@ class Round:
 
     @staticmethod
     def read(folder: Path) -> "Round":
-        if not (folder / "round.toml").is_file():
+        if not is_round(folder):
             raise InputError(
                 "this is not a round's folder",
                 "Check the path, or draw one with judgekit round new",
                 where=folder,
             )
-        plan = read_toml(folder / "round.toml", Plan)
+        plan = read_toml(folder / PLAN_FILE, Plan)
         tasks = read_records(folder / "tasks.jsonl", Task)
         round_ = Round(folder, plan, tasks, read_records(folder / "answers.jsonl", Answer))
         if (folder / "review.jsonl").is_file():
@@ -244,7 +251,7 @@ class Round:
         """Write the plan, tasks and answers, and any other files, as one atomic update."""
         self._freeze_if_due()
         files = {
-            "round.toml": as_toml(self.plan),
+            PLAN_FILE: as_toml(self.plan),
             "tasks.jsonl": as_records(self.tasks),
             "answers.jsonl": as_records(self.answers),
             **({"review.jsonl": as_records(self.review)} if self.review else {}),
@@ -287,11 +294,16 @@ class Round:
         return {item.item: item for item in read_records(self.folder / "items.jsonl", Item)}
 
     @cached_property
+    def frame(self) -> pd.DataFrame:
+        """Its sampling frame: each item of the pool, with its stratum and inclusion probability."""
+        return read_frame(self.folder / FRAME_FILE)
+
+    @cached_property
     def queue(self) -> Queue | None:
         """Its queue, if it is labelled until decided."""
         if not (record := self.plan.queue):
             return None
-        return Queue.stored(read_frame(self.folder / "frame.csv"), record.sizes, record.confidence)
+        return Queue.stored(self.frame, record.sizes, record.confidence)
 
     @cached_property
     def rubric_file(self) -> Path:
@@ -343,6 +355,10 @@ class Round:
         return Task(
             id=token, annotator=annotator, item=item, purpose=purpose, criteria=tuple(criteria)
         )
+
+
+def is_round(folder: str | Path) -> bool:
+    return Path(folder, PLAN_FILE).is_file()
 
 
 @contextmanager

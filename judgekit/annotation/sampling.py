@@ -9,8 +9,9 @@ import pandas as pd
 
 from judgekit.agreement.verdict_strata import DISAGREEMENT_SHARE
 from judgekit.annotation.options import SampleOptions, TeamOptions
-from judgekit.annotation.pool import Pool, PoolJudge, PoolVerdicts
+from judgekit.annotation.pool import Pool
 from judgekit.annotation.rounds import Item, Round
+from judgekit.annotation.verdicts import PoolJudge, PoolVerdicts
 from judgekit.data.arrays import Floats, Ints, Mask, Texts, sum_by
 from judgekit.data.design import purpose
 from judgekit.data.rubric import NOT_APPLICABLE
@@ -74,7 +75,7 @@ def by_change(
 def by_criterion_changed(
     baseline: PoolJudge, candidate: PoolJudge, items: Texts
 ) -> tuple[list[Stratifier], Mask]:
-    """Stratify by the criterion on which two judges differ. Also return where there is one.
+    """Stratify by the criterion on which two judges differ. Also mark the items that differ.
 
     An item on which they differ in several goes to the criterion with the fewest differences, so
     that every criterion's differences are sampled.
@@ -465,8 +466,8 @@ def assign_tasks(
 ) -> list[Item]:
     """Give a new round its tasks. Return the check items used, which everyone gets.
 
-    In a queue, ``strata`` are the items' places. Each annotator then works down it in that order,
-    and all take turns, so that its unbroken start grows as fast as they label.
+    In a queue, ``strata`` are the items' positions. Each annotator gets their items in that order,
+    and neighbouring items go to different annotators, so that few gaps open while they label.
     """
     names, rng = list(round_.plan.annotators), np.random.default_rng([round_.plan.seed, 1])
     queues = assign(strata, len(names), team.overlap or min(2, len(names)), team.overlap_share, rng)

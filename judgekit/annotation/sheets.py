@@ -3,10 +3,9 @@
 import fnmatch
 import io
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
-from itertools import count
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -22,6 +21,7 @@ from judgekit.data.scale import fold
 from judgekit.dataset.coding import LabelEncoder
 from judgekit.errors import InputError, quote
 from judgekit.formats.export import cells_of
+from judgekit.formats.paths import unused_name
 from judgekit.formats.read import read
 from judgekit.formats.table import Table, normalise_name
 from judgekit.formats.writing import scratch_error, using_scratch, write_bytes
@@ -46,8 +46,7 @@ def in_folder(folder: Path) -> list[Path]:
 
 def new_path(folder: Path, stem: str) -> Path:
     """Return a name for a workbook that no file has. An existing one may hold labels."""
-    paths = (folder / (f"{stem} ({n}).xlsx" if n > 1 else f"{stem}.xlsx") for n in count(1))
-    return next(path for path in paths if not path.exists())
+    return Path(unused_name(str(folder / stem), ".xlsx", numbering=" ({})"))
 
 
 def tasks_in(path: Path) -> set[str]:
@@ -58,12 +57,10 @@ def tasks_in(path: Path) -> set[str]:
 
 def write_sheet(path: Path, round_: Round, tasks: Sequence[Task]) -> None:
     """Write a workbook: a row for each task, a column for each question, and the instructions."""
-    from openpyxl import Workbook
     from openpyxl.styles import Alignment, Font
 
-    rubric, book = shown_rubric(round_), Workbook()
-    sheet, guide = book.worksheets[0], book.create_sheet("Instructions")
-    sheet.title = "Items"
+    rubric, book = shown_rubric(round_), _new_book()
+    sheet, guide = book.worksheets
     label_columns = _label_columns(rubric)
     columns: list[_Column] = [(form.TOKEN, 17, [task.id for task in tasks])]
     for title in round_.plan.presentation.context:
@@ -71,11 +68,8 @@ def write_sheet(path: Path, round_: Round, tasks: Sequence[Task]) -> None:
         columns += _text_columns(f"{title} (context)", 18, texts)
     context = range(2, len(columns) + 1)
     answered = [form.COMMENT, *label_columns.values(), *map(_type_column, label_columns)]
-    taken = set(map(normalise_name, [form.TOKEN, *answered]))
     shown = [shown_slots(round_, task) for task in tasks]
-    for slot, title in rubric.slots.items():
-        title = f"{title} (text)" if normalise_name(title) in taken else title
-        columns += _text_columns(title, 55, [slots[slot] for slots in shown])
+    columns += _slot_columns(rubric, shown, [form.TOKEN, *answered])
     instructions: list[tuple[str, str]] = []
     for name, question in round_.questions.items():
         cells = ["" if task.asks(name) else _NOT_ASKED for task in tasks]
@@ -83,13 +77,13 @@ def write_sheet(path: Path, round_: Round, tasks: Sequence[Task]) -> None:
         heading = len(instructions) + 1
         instructions += [(name or "Question", question.question), *form.meanings(question)]
         instructions.append((SKIP, _SKIP_MEANS))
-        choices = f"Instructions!$A${heading + 1}:$A${len(instructions)}"
+        choices = heading + 1, len(instructions)
         _add_menu(sheet, len(columns), range(len(tasks)), choices, question.question)
         if types := types_asked(question, round_.plan.presentation):
             columns.append((_type_column(name), 14, [""] * len(tasks)))
             prompt = f"If {question.scale.levels[-1]}: {form.TYPE_QUESTION}"
             instructions += [(_type_column(name), prompt), *types.items()]
-            choices = f"Instructions!$A${len(instructions) - len(types) + 1}:$A${len(instructions)}"
+            choices = len(instructions) - len(types) + 1, len(instructions)
             _add_menu(sheet, len(columns), range(len(tasks)), choices, prompt)
         if name:
             instructions += [("Guidance", question.guidance)] if question.guidance else []
@@ -112,12 +106,8 @@ def send_disputes(round_: Round, disputes: Sequence[Dispute]) -> list[Path]:
 
 def _write_disputes(path: Path, rubric: Rubric, disputes: Sequence[Dispute]) -> None:
     """Write a row for each dispute, in their order, which keeps each question's together."""
-    from openpyxl import Workbook
-
-    book = Workbook()
+    book = _new_book()
     sheet = book.worksheets[0]
-    sheet.title = "Items"
-    book.create_sheet("Instructions")
     before: list[_Column] = [
         (form.TOKEN, 17, [dispute.id for dispute in disputes]),
         ("item", 14, [dispute.item.item for dispute in disputes]),
@@ -130,22 +120,29 @@ def _write_disputes(path: Path, rubric: Rubric, disputes: Sequence[Dispute]) -> 
         (CONSENSUS, 14, blank),
         (REASON, 40, blank),
     ]
-    taken = {normalise_name(title) for title, _, _ in [*before, *after]}
-    for slot, title in rubric.slots.items():
-        title = f"{title} (text)" if normalise_name(title) in taken else title
-        before += _text_columns(title, 55, [each.item.slots[slot] for each in disputes])
-    _fill(sheet, [*before, *after])
+    taken = [title for title, _, _ in [*before, *after]]
+    slots = _slot_columns(rubric, [each.item.slots for each in disputes], taken)
+    _fill(sheet, [*before, *slots, *after])
     instructions, row = [("How", HOW_TO_SETTLE)], 0
     for name, size in Counter(dispute.criterion for dispute in disputes).items():
         question, heading = disputes[row].question, len(instructions) + 1
         instructions += [(name or "Question", question.question), *form.meanings(question)]
-        choices = f"Instructions!$A${heading + 1}:$A${len(instructions)}"
+        choices = heading + 1, len(instructions)
         _add_menu(sheet, sheet.max_column - 1, range(row, row + size), choices, question.question)
         instructions += [("Guidance", question.guidance)] if name and question.guidance else []
         row += size
     _save(
         path, book, [*instructions, *([("Guidance", rubric.guidance)] if rubric.guidance else [])]
     )
+
+
+def _new_book() -> Any:
+    from openpyxl import Workbook
+
+    book = Workbook()
+    book.worksheets[0].title = "Items"
+    book.create_sheet("Instructions")
+    return book
 
 
 def _save(path: Path, book: Any, instructions: Sequence[tuple[str, str]]) -> None:
@@ -161,6 +158,16 @@ def _save(path: Path, book: Any, instructions: Sequence[tuple[str, str]]) -> Non
         if not all(archive.read(name).endswith(b"</worksheet>") for name in drafts):
             raise scratch_error(path, "its draft was cut short for lack of room")
     write_bytes(path, saved.getvalue())
+
+
+def _slot_columns(
+    rubric: Rubric, rows: Sequence[Mapping[str, str]], taken: Sequence[str]
+) -> Iterator[_Column]:
+    """Yield the columns of the slots' text, under titles other than those that are ``taken``."""
+    for slot, title in rubric.slots.items():
+        clashes = normalise_name(title) in map(normalise_name, taken)
+        texts = [slots[slot] for slots in rows]
+        yield from _text_columns(f"{title} (text)" if clashes else title, 55, texts)
 
 
 def _text_columns(title: str, width: int, texts: Sequence[str]) -> list[_Column]:
@@ -189,11 +196,13 @@ def _label_columns(rubric: Rubric) -> dict[str, str]:
     }
 
 
-def _add_menu(sheet: Any, column: int, rows: range, choices: str, prompt: str) -> None:
+def _add_menu(sheet: Any, column: int, rows: range, choices: tuple[int, int], prompt: str) -> None:
+    """Give some cells a menu. ``choices`` are the first and last of its rows in Instructions."""
     from openpyxl.utils import get_column_letter
     from openpyxl.worksheet.datavalidation import DataValidation
 
-    menu = DataValidation(type="list", formula1=choices, allow_blank=True, showErrorMessage=True)
+    source = "Instructions!$A${}:$A${}".format(*choices)
+    menu = DataValidation(type="list", formula1=source, allow_blank=True, showErrorMessage=True)
     menu.showInputMessage, menu.prompt = True, printable(prompt)[:250]
     letter = get_column_letter(column)
     menu.add(f"{letter}{rows.start + 2}:{letter}{rows.stop + 1}")
@@ -234,14 +243,20 @@ def read_sheet(path: Path, round_: Round, fetched: Fetched) -> None:
         for a in round_.answers
         if a.sheet == name
     }
-    table, tasks = read(path), {task.id: task for task in round_.tasks}
-    saved, tokens = datetime.fromtimestamp(path.stat().st_mtime, UTC), _column(table, form.TOKEN)
-    if table.find(CONSENSUS) and not any(token.strip().lower() in tasks for token in tokens):
-        answers = _read_consensus(table, round_, fetched, at=saved, sheet=name)
-        fetched.answers += [
-            a for a in answers if before.get((a.task, a.criterion)) != (a.label, a.type, a.comment)
-        ]
-        return
+    table, saved = read(path), datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    tokens = {token.strip().lower() for token in _column(table, form.TOKEN)}
+    is_review = table.find(CONSENSUS) and tokens.isdisjoint(task.id for task in round_.tasks)
+    reader = _read_consensus if is_review else _read_labels
+    for a in reader(table, round_, fetched, at=saved, sheet=name):
+        if before.get((a.task, a.criterion)) != (a.label, a.type, a.comment):
+            fetched.answers.append(a)
+
+
+def _read_labels(
+    table: Table, round_: Round, fetched: Fetched, *, at: datetime, sheet: str
+) -> Iterable[Answer]:
+    """Yield the answers in an annotator's sheet, and add those that are refused to ``fetched``."""
+    tasks, tokens = {task.id: task for task in round_.tasks}, _column(table, form.TOKEN)
     comments = table.columns.get(table.find(form.COMMENT) or "", [""] * len(table))
     for criterion, title in _label_columns(round_.rubric).items():
         entries = [entry.strip() for entry in _column(table, title)]
@@ -273,19 +288,17 @@ def read_sheet(path: Path, round_: Round, fetched: Fetched) -> None:
                     label=label,
                     type=types.get(fold(typed[row]), ""),
                     comment=comment,
-                    at=saved,
-                    sheet=name,
+                    at=at,
+                    sheet=sheet,
                 )
-                answer = as_stored(round_, task, answer)
-                if before.get((task.id, criterion)) != (answer.label, answer.type, answer.comment):
-                    fetched.answers.append(answer)
+                yield as_stored(round_, task, answer)
             if problem:
                 fetched.refused.append(f"{table.where(row)}: {problem}")
 
 
 def _read_consensus(
     table: Table, round_: Round, fetched: Fetched, *, at: datetime, sheet: str
-) -> list[Answer]:
+) -> Iterable[Answer]:
     """Return the answers in a review's sheet, and add those that are refused to ``fetched``."""
     tasks, answers = {task.id: task for task in round_.review}, dict[str, Answer]()
     label_of = cache(lambda entry, criterion: _label(entry, round_.questions[criterion]))
@@ -303,7 +316,7 @@ def _read_consensus(
                 continue
             problem = f"{quote(task.item)} has another consensus above"
         fetched.refused.append(f"{table.where(row)}: {problem}")
-    return list(answers.values())
+    return answers.values()
 
 
 def _label(entry: str, question: Rubric) -> str | None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
@@ -52,7 +53,18 @@ def file_stem(name: str) -> str:
     return _WINDOWS_DEVICE.sub(r"\g<0>_", re.sub(r"[^\w.+ '-]+", "-", name).strip(". "))
 
 
-def unused_name(stem: str, suffix: str = "", *, first: str = "") -> str:
-    """Return a name that no file has: the ``first`` choice or the stem, and else it numbered."""
-    names = (f"{stem}-{n}{suffix}" if n > 1 else f"{first or stem}{suffix}" for n in count(1))
-    return next(name for name in names if not os.path.lexists(name))
+def unused_name(
+    stem: str,
+    suffix: str = "",
+    *,
+    first: str = "",
+    numbering: str = "-{}",
+    is_taken: Callable[[str], bool] = os.path.lexists,
+) -> str:
+    """Return the ``first`` choice or the stem or, if that is taken, the stem with a number.
+
+    >>> unused_name("plot", ".svg", is_taken={"plot.svg"}.__contains__)
+    'plot-2.svg'
+    """
+    stems = (stem + numbering.format(n) if n > 1 else first or stem for n in count(1))
+    return next(each + suffix for each in stems if not is_taken(each + suffix))

@@ -106,7 +106,7 @@ def from_pilot(files: DataFiles, sources: Sequence[JudgeSource], options: PlanOp
 
 
 def _variance_error(panel: Panel, population: Population) -> float:
-    """Estimate it from the fourth moment of the items' influence, by the delta method."""
+    """Return the standard error of the log variance, by the delta method on the influence."""
     squares = population.influence[panel.patterns()[0]] ** 2
     deviations = panel.design.shares() * (squares - population.variance)
     error = float(np.sqrt(deviations @ deviations)) / (population.variance or 1)
@@ -123,7 +123,7 @@ def _inapplicable(dataset: Dataset) -> Iterator[str]:
 
 
 def _missing_verdicts(study: Study, judges: Sequence[str]) -> Iterator[str]:
-    """Warn of them: a decision counts each at its worst, and no number of labels mends that."""
+    """Warn of missing verdicts. A decision counts each at its worst, however many labels it has."""
     labelled = study.reference_counts > 0
     for name in judges:
         if missing := int(labelled.sum() - labelled[study.labels[name].items].sum()):

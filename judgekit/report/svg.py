@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count, cycle, pairwise
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from judgekit.formats.paths import unused_name
 from judgekit.report.blocks import (
     Block,
     Curve,
@@ -34,8 +35,7 @@ def render(report: Sequence[Block]) -> dict[str, str]:
     images: dict[str, str] = {}
     for titles, drawing in _drawings(report, ()):
         stem = "-".join(re.findall(r"[^\W_]+", " ".join(titles).lower()))[:60].strip("-") or "plot"
-        names = (f"{stem}-{n}.svg" if n > 1 else f"{stem}.svg" for n in count(1))
-        images[next(name for name in names if name not in images)] = drawing.finish()
+        images[unused_name(stem, ".svg", is_taken=images.__contains__)] = drawing.finish()
     return images
 
 

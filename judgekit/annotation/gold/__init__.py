@@ -1,5 +1,5 @@
 """Gold sets, and the ``gold`` commands, whose functions are in `api`.
 
 `gold_set` opens one as it stands. A round's labels, or those that `importing` reads, are added by
-`update`, and `editing` makes any other change. Both are written by `version`.
+`update`, and `editing` makes any other change. Both write through `version`.
 """

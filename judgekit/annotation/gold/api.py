@@ -8,14 +8,14 @@ from typing import Any
 from judgekit.annotation.closing import unadded_labels
 from judgekit.annotation.gold.editing import adopt, correct, open_for_editing, retire
 from judgekit.annotation.gold.gold_set import GoldSet, check_files
-from judgekit.annotation.gold.importing import (
+from judgekit.annotation.gold.importing import import_table
+from judgekit.annotation.gold.memuse import (
     PILOT_CREDIT,
     PILOT_ITEMS,
     PILOT_LICENCE,
     PILOT_NAME,
     PILOT_URL,
     import_pilot,
-    import_table,
 )
 from judgekit.annotation.gold.report import adoption_warnings, mixed_guidance
 from judgekit.annotation.gold.results import (

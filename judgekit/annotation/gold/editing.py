@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path
 
 import pandas as pd
@@ -53,10 +54,8 @@ def correct(
         raise InputError(problem, "Have it labelled in a round", where=gold.folder)
     label = _spell_label(gold, criterion, label, gold.folder)
     record = _correction(history, item, criterion, label, reason, by)
-    said = {"kind", "label", "reason", "settled_by"}
-    if standing.settled and standing.settled.model_dump(include=said) == record.model_dump(
-        include=said
-    ):
+    said = attrgetter("kind", "label", "reason", "settled_by")
+    if standing.settled and said(standing.settled) == said(record):
         return standing.settled
     version.record([record])
     version.save()

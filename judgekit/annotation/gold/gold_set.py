@@ -16,6 +16,7 @@ from judgekit.errors import InputError, choose_from, listing, quote
 from judgekit.formats.folder import finish_update, is_vacant, read_between_updates
 from judgekit.formats.gold_checks import (
     CARD,
+    DESIGN,
     EDITABLE,
     ITEMS,
     RATINGS,
@@ -31,17 +32,19 @@ from judgekit.formats.gold_set import (
     read_gold_set,
     read_unlabelled,
 )
-from judgekit.formats.pool import (
-    check_same_ids,
-    frame_file,
-    read_frame,
-)
+from judgekit.formats.pool import check_same_ids, frame_file, read_frame
 from judgekit.formats.read import read
 from judgekit.formats.rubric_file import read_rubric
 from judgekit.formats.table import Table, normalise_name
 
+#: The columns of design.csv that say how an item joined the set, and are not the item's own.
+DRAW_COLUMNS = ("stratum", "inclusion", "split", "round")
 #: The text of retired.csv once all of its items have been labelled again.
 NO_ITEMS = "item\n"
+
+
+def is_gold_set(folder: str | Path) -> bool:
+    return Path(folder, CARD).is_file()
 
 
 class GoldSet:
@@ -228,21 +231,19 @@ def check_files(gold: GoldSet, card: Card, history: LabelHistory) -> None:
     for person, own_splits in sides.items():
         if len(own_splits) > 1 or not own_splits <= {"dev", "test"}:
             splits = listing(map(quote, sorted(own_splits)))
-            raise error(
-                f"{quote(person)} is in the splits {splits}", "Choose dev or test", "design.csv"
-            )
+            raise error(f"{quote(person)} is in the splits {splits}", "Choose dev or test", DESIGN)
     rubric = read_rubric(card.rubric) if card.rubric else None
     if rubric and _scales_of(rubric) != scales_in(card):
-        raise error("its scale and levels are not its rubric's", "Make them the same", "gold.toml")
+        raise error("its scale and levels are not its rubric's", "Make them the same", CARD)
     named = {record.criterion for record in history.records} if card.criteria else ()
     known = set(map(normalise_name, scales_in(card)))
     if unknown := sorted(name for name in named if normalise_name(name) not in known):
         remedy = choose_from(unknown[0], scales_in(card))
-        raise error(f"{quote(unknown[0])} is not one of its criteria", remedy, "ratings.csv")
+        raise error(f"{quote(unknown[0])} is not one of its criteria", remedy, RATINGS)
     if rubric and gold.items:
         for item in gold.design:
             if missing := [slot for slot in rubric.slots if slot not in gold.items.get(item, {})]:
-                raise error(f"the item {quote(item)} has no {missing[0]}", "Add it", "items.jsonl")
+                raise error(f"the item {quote(item)} has no {missing[0]}", "Add it", ITEMS)
     for path in filter(Path.exists, map(gold.frame_path, card.rounds)):
         read_frame(path)
 

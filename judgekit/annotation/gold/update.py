@@ -8,40 +8,21 @@ from pathlib import Path
 
 import pandas as pd
 
-from judgekit.annotation.gold.gold_set import GoldSet
+from judgekit.annotation.gold.gold_set import DRAW_COLUMNS, GoldSet
 from judgekit.annotation.gold.version import NextVersion
 from judgekit.annotation.rounds import Item
 from judgekit.dataset.criteria import CRITERION
 from judgekit.dataset.label_history import LabelHistory, Row
 from judgekit.dataset.split import split_people
 from judgekit.errors import plural, quote
-from judgekit.formats.gold_checks import (
-    ITEMS,
-)
-from judgekit.formats.gold_set import (
-    Addition,
-    Card,
-    LabelRecord,
-)
+from judgekit.formats.gold_checks import ITEMS
+from judgekit.formats.gold_set import Addition, Card, LabelRecord
 from judgekit.formats.json import as_json_lines
-from judgekit.formats.pool import (
-    frame_file,
-    frame_text,
-)
+from judgekit.formats.pool import frame_file, frame_text
 from judgekit.formats.table import normalise_name
 from judgekit.formats.text import read_lines
 
-_DESIGN_COLUMNS = ("stratum", "inclusion", "split")
-_OWN_COLUMNS = {
-    "item",
-    "person",
-    *_DESIGN_COLUMNS,
-    "round",
-    "rater",
-    "label",
-    "raterrole",
-    "settledby",
-}
+_OWN_COLUMNS = {"item", "person", *DRAW_COLUMNS, "rater", "label", "raterrole", "settledby"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -146,7 +127,7 @@ def _by_rater(
 
 
 def _is_same(old: LabelRecord, new: LabelRecord) -> bool:
-    """A record from before the set had a history has no reason to compare."""
+    """Compare two records. Their reasons count only for settled labels that the history took in."""
     same_reason = old.reason == new.reason or not (old.version and old.settles)
     return same_reason and (old.label, old.settled_by) == (new.label, new.settled_by)
 
@@ -203,7 +184,7 @@ def _item_rows(gold: GoldSet, batch: Batch, name: str) -> tuple[dict[str, Row], 
         design[item.item] = {
             "item": item.item,
             **person,
-            **dict.fromkeys(_DESIGN_COLUMNS, ""),
+            **dict.fromkeys(DRAW_COLUMNS, ""),
             "round": name,
         }
         items[item.item] = {"item": item.item, **item.slots}

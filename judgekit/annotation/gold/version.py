@@ -58,9 +58,14 @@ class NextVersion:
         self._number = self.card.version + bool(gold.card)
         if gold.card and gold.card.checksums is None:
             self._start_history(gold.card.rubric)
+        self._changed()
 
     def _start_history(self, rubric: str | None) -> None:
-        """Format 1 kept one wording, so that stands for each round until it is closed again."""
+        """Give a history to a set that has none.
+
+        Format 1 kept only one wording of the rubric. Every round is taken to have had that wording,
+        until the round is closed again.
+        """
         if not self.records:
             raise InputError(
                 "a history needs a row for each label, with the columns item, rater and label",
@@ -77,20 +82,22 @@ class NextVersion:
                 for each in self.records
             ]
 
-    @property
-    def history(self) -> LabelHistory:
-        return LabelHistory(self.card, self.records)
+    def _changed(self) -> None:
+        """Start the history afresh, since it caches what follows from the card and the records."""
+        self.history = LabelHistory(self.card, self.records)
 
     def record(self, labels: Iterable[LabelRecord]) -> list[LabelRecord]:
         """Append labels to the history, and return them."""
         new = [each.model_copy(update={"version": self._number}) for each in labels]
         self.records = [*self.records, *new]
+        self._changed()
         return new
 
     def set_round(self, added: Addition) -> None:
         """Add a round to the card, or replace its entry."""
         rounds = {each.id: each for each in self.card.rounds} | {added.id: added}
         self.card.rounds = tuple(rounds.values())
+        self._changed()
 
     def use_guidance(
         self, name: str, text: str, drawn_at: datetime | None, *, is_newest: bool, is_first: bool
@@ -111,6 +118,7 @@ class NextVersion:
         if self.card.guidance[-1] is own and (is_first or before != (own,)):
             self.card.rubric = f"rubric/{name}"
             self.files[self.card.rubric] = text
+        self._changed()
         return own.id
 
     def _keep_guidance(self, text: str, since: datetime | None) -> Guidance:
@@ -125,8 +133,8 @@ class NextVersion:
     def set_design(self, design: Mapping[str, Row], frames: Mapping[str, pd.DataFrame]) -> None:
         """Weight the items that count, given every item's row and each round's frame by its id.
 
-        Later rounds were drawn from what a retired one left. So its strata still divide the pool,
-        though it gives no item a chance.
+        Later rounds were drawn from what a retired round left. The retired round's strata therefore
+        still divide the pool, although its inclusion probabilities are set to zero.
         """
         history = self.history
         drawn = {each.name: frames[each.id] for each in distinct_draws(history.rounds)}

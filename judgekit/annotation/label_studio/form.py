@@ -1,6 +1,6 @@
 """What an annotator sees: a rubric as a Label Studio form, and an item as its fields."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain, repeat
 from string import ascii_lowercase, digits
 from typing import Any
@@ -139,6 +139,15 @@ def meanings(question: Rubric) -> list[tuple[str, str]]:
     )
 
 
+def choices(meant: Iterable[tuple[str, str]], keys: Iterable[str]) -> list[dict[str, str]]:
+    """Return the attributes of a choice for each answer and its meaning. Keys may run out."""
+    return [
+        {"value": literal(f"{label}: {meaning}" if meaning else label), "alias": label}
+        | ({"hotkey": key} if key else {})
+        for (label, meaning), key in zip(meant, chain(keys, repeat("")), strict=False)
+    ]
+
+
 def examples(rubric: Rubric) -> list[str]:
     """Return the examples of the rubric, or of all its criteria, as text."""
     return [
@@ -204,9 +213,9 @@ def _add_criteria(parent: Element, rubric: Rubric, presentation: Presentation) -
         if each.guidance:
             _add_text(box, each.guidance, _PROSE)
         reminder = literal(f"Choose an answer for {each.name}. {_SKIP_SOME}")
-        choices = _add_choices(box, names[each.name], each, own_keys, reminder)
+        group = _add_choices(box, names[each.name], each, own_keys, reminder)
         if not any(each.descriptions):
-            choices.set("showInline", "true")
+            group.set("showInline", "true")
         _add_types(box, names[each.name], each, presentation, ())
     _add_text(parent, _SKIP_SOME, f"{_PROSE}; margin-top: 16px; opacity: 0.7")
 
@@ -214,7 +223,7 @@ def _add_criteria(parent: Element, rubric: Rubric, presentation: Presentation) -
 def _add_choices(
     parent: Element, name: str, question: Rubric, keys: Sequence[str], reminder: str
 ) -> Element:
-    choices = SubElement(
+    group = SubElement(
         parent,
         "Choices",
         name=name,
@@ -223,9 +232,8 @@ def _add_choices(
         required="true",
         requiredMessage=reminder,
     )
-    for (label, meaning), key in zip(meanings(question), keys, strict=True):
-        _add_choice(choices, label, meaning, key)
-    return choices
+    group.extend(Element("Choice", each) for each in choices(meanings(question), keys))
+    return group
 
 
 def _add_types(
@@ -239,22 +247,14 @@ def _add_types(
         box.attrib |= {"visibleWhen": "choice-selected", "whenTagName": control}
         box.set("whenChoiceValue", positive)
     _add_text(box, TYPE_QUESTION, _HEADING)
-    choices = SubElement(
+    group = SubElement(
         box, "Choices", name=_type_control(control), toName="text_1", choice="single-radio"
     )
-    for (name, meaning), key in zip(types.items(), chain(keys, repeat("")), strict=False):
-        _add_choice(choices, name, meaning, key)
+    group.extend(Element("Choice", each) for each in choices(types.items(), keys))
 
 
 def _type_control(control: str) -> str:
     return control.replace(LABEL, TYPE)
-
-
-def _add_choice(choices: Element, label: str, meaning: str, key: str) -> None:
-    shown = literal(f"{label}: {meaning}" if meaning else label)
-    choice = SubElement(choices, "Choice", value=shown, alias=label)
-    if key:
-        choice.set("hotkey", key)
 
 
 def add_text_box(parent: Element, name: str, placeholder: str, *, rows: int) -> None:
@@ -286,7 +286,7 @@ def answers(config: str) -> list[str | None]:
     lists = (
         x for x in fromstring(config).iter("Choices") if not x.get("name", "").startswith(TYPE)
     )
-    return [choice.get("alias") for choices in lists for choice in choices.iter("Choice")]
+    return [choice.get("alias") for group in lists for choice in group.iter("Choice")]
 
 
 def read(result: Sequence[Mapping[str, Any]], rubric: Rubric) -> tuple[dict[str, list[str]], str]:

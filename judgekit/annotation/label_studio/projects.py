@@ -25,13 +25,11 @@ class Projects:
         self._connection, self._round = connection, round_
         self._client: Any = connection.client
 
-    def identify(self, names: Sequence[str]) -> None:
-        """Find each annotator's account, by address or else by name, and record it in the plan."""
-        if missing := self.find_accounts(names):
-            raise next(iter(missing.values()))
-
     def find_accounts(self, names: Sequence[str]) -> dict[str, InputError]:
-        """Record the accounts that there are, and return what is wrong for each of the others."""
+        """Find each annotator's account, by address or else by name, and record it in the plan.
+
+        Returns an error for each annotator who has no account, or more than one.
+        """
         annotators, addresses, missing = self._round.plan.annotators, self._accounts.values(), {}
         for name in names:
             known = annotators[name]
@@ -107,15 +105,19 @@ class Projects:
                     f"The project of {name} is not on {self._connection.url}. The labels that were "
                     "pulled are safe, and round push would send what is left to do."
                 )
-            for exported in (
-                exported for project in projects for exported in self._connection.export(project.id)
-            ):
-                if task := tasks.get(str(exported["data"].get(form.TOKEN))):
+            for token, exported in self._exported(name):
+                if task := tasks.get(token):
                     for annotation in exported["annotations"]:
                         self._add_annotation(fetched, task, annotation)
                     if exported.get("drafts"):
                         fetched.drafts.add(task.id)
         return fetched
+
+    def _exported(self, annotator: str) -> Iterator[tuple[str, Any]]:
+        """Yield each task in an annotator's projects with its annotations, after its token."""
+        for project in self._existing[annotator]:
+            for task in self._connection.export(project.id):
+                yield str(task["data"].get(form.TOKEN)), task
 
     @cached_property
     def _accounts(self) -> dict[int, str]:
@@ -157,12 +159,16 @@ class Projects:
         return project
 
     def _create_for(self, annotator: str, remark: str = "") -> Any:
+        config = form.form(shown_rubric(self._round), self._round.plan.presentation)
+        return self._new_project(annotator, f"{annotator}{remark}", config)
+
+    def _new_project(self, annotator: str, heading: str, config: str) -> Any:
         """Create a project. Its title omits the round's name, which could reveal the sampling."""
-        title = f"{annotator}{remark}: {self._round.rubric.name}"
+        title = f"{heading}: {self._round.rubric.name}"
         return self._client.projects.create(
             title=f"{title[:43]} ({self._round.id[:4]})",
             description=self._description(annotator),
-            label_config=form.form(shown_rubric(self._round), self._round.plan.presentation),
+            label_config=config,
             show_skip_button=True,
             enable_empty_annotation=False,
             show_collab_predictions=False,

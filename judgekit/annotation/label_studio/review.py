@@ -35,17 +35,13 @@ class ReviewProject(Projects):
     def add_consensus(self, fetched: Fetched) -> None:
         """Add what has been submitted. An adjudicator's answer goes by who really gave it."""
         tasks = {task.id: task for task in self._round.review}
-        for exported in (
-            each for p in self._existing[TEAM] for each in self._connection.export(p.id)
-        ):
-            if not (task := tasks.get(str(exported["data"].get(form.TOKEN)))):
+        for token, exported in self._exported(TEAM):
+            if not (task := tasks.get(token)):
                 continue
             for annotation in (a for a in exported["annotations"] if not a["was_cancelled"]):
                 chosen = form.values(annotation["result"], CONSENSUS, "choices")
-                if (
-                    len(chosen) != 1
-                    or chosen[0] not in self._round.questions[task.criterion].answers
-                ):
+                allowed = self._round.questions[task.criterion].answers
+                if len(chosen) != 1 or chosen[0] not in allowed:
                     entry = listing(map(quote, chosen)) or "nothing"
                     fetched.refused.append(f"the consensus on {quote(task.item)} is {entry}")
                     continue
@@ -66,27 +62,14 @@ class ReviewProject(Projects):
         return f"It shows everyone's labels. Review of round {self._round.id}."
 
     def _create(self, annotator: str) -> Any:
-        project = self._client.projects.create(
-            title=f"{f'Review: {self._round.rubric.name}'[:43]} ({self._round.id[:4]})",
-            description=self._description(annotator),
-            label_config=_form(self._round),
-            show_skip_button=True,
-            enable_empty_annotation=False,
-            show_collab_predictions=False,
-        )
+        project = self._new_project(annotator, "Review", _form(self._round))
         self._round.plan.review_project = reference_to(project)
         return project
 
     def _fields(self, task: Task, *, left: int) -> dict[str, Any]:
         dispute, rubric = self._disputes[task.id], self._round.rubric
         name, question = dispute.criterion, dispute.question
-        choices = [
-            {"value": form.literal(f"{label}: {meaning}" if meaning else label), "alias": label}
-            | ({"hotkey": key} if key else {})
-            for (label, meaning), key in zip(
-                form.meanings(question), form.hotkeys(question.answers), strict=True
-            )
-        ]
+        choices = form.choices(form.meanings(question), form.hotkeys(question.answers))
         texts = {
             "heading": f"Item {dispute.item.item}: {confused(dispute.levels)}",
             "opinions": dispute.opinions_text,

@@ -18,9 +18,10 @@ from judgekit.agreement.pooled import PairedVerdicts
 from judgekit.annotation.gold.gold_set import GoldSet
 from judgekit.annotation.gold.importing import import_table
 from judgekit.annotation.options import ImportOptions, NewRoundOptions
-from judgekit.annotation.pool import Eligibility, Pool, PoolJudge, PoolVerdicts, find_verdicts
+from judgekit.annotation.pool import Eligibility, Pool
 from judgekit.annotation.rounds import questions_of
 from judgekit.annotation.sampling import Sample
+from judgekit.annotation.verdicts import PoolJudge, PoolVerdicts, find_verdicts
 from judgekit.calibration.options import AgreeOptions
 from judgekit.data.arrays import Floats, Ints, Mask, Texts
 from judgekit.data.option_group import as_names, options_of
@@ -228,7 +229,7 @@ def draw_until_decided(
     items: Sequence[str],
     options: NewRoundOptions,
 ) -> tuple[Sample, list[PoolJudge], QueueRecord]:
-    """Put the pool in order: by Neyman's chances for a gate, and at random for a calibration.
+    """Put the pool in order: by Neyman allocation for a gate, and at random for a calibration.
 
     Returns the queue as a sample, the judges' verdicts, and what is fixed about the decision. A
     calibration's judge is run only on the items of the queue and those that are labelled.
