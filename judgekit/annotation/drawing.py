@@ -100,7 +100,7 @@ def new_round(folder: Path, items: Sequence[str], **keywords: Any) -> NewRoundRe
         inputs = _Inputs.of(folder, items, options)
         with turn_to_draw(inputs.gold):
             result = _draw(folder, inputs, options)
-    return replace(result, notes=[*notes, *result.notes])
+    return replace(result, notes=list(dict.fromkeys([*notes, *result.notes])))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,6 +51,13 @@ def text(*arguments):
     return " ".join(run(*arguments).output.split())
 
 
+def test_what_the_labels_and_the_pool_have_in_common_is_noted_once():
+    table = judged_pool(size=100)
+    table.rename(columns={"truth": "ann"}).head(30).to_csv("labels.csv")
+    created = new("first", "--until-decided", "--labels", "labels.csv", *JUDGES)
+    assert created["notes"].count("Inferred --item id.") == 1
+
+
 def test_annotators_take_turns_down_the_queue_and_see_no_verdict():
     judged_pool()
     assert start(*JUDGES, annotators="ann,bo,cy")["items"] == 400

@@ -40,6 +40,7 @@ from judgekit.formats.paths import file_stem, unused_name
 from judgekit.formats.pool import distinct_draws
 from judgekit.formats.writing import write_text
 from judgekit.gating.comparison import ACCEPTED, ROLES
+from judgekit.gating.criteria import divide
 from judgekit.gating.history import PolicyFolder
 from judgekit.gating.options import DEFAULT_POLICY, GateOptions
 from judgekit.gating.pair import INAPPLICABLE, NO_VERDICT
@@ -163,7 +164,7 @@ def _open_labels(
 
 
 def _datasets(files: DataFiles, sources: Sequence[JudgeSource]) -> dict[str, Dataset]:
-    parts = by_criterion(files, sources) or {"": (files, list(sources))}
+    parts = divide(files, sources)
     return {name: load_with_judges(*part, needs_labels=False) for name, part in parts.items()}
 
 
