@@ -14,6 +14,7 @@ from scipy.special import ndtri
 from judgekit.agreement.panel import Labels
 from judgekit.data.arrays import Floats, Ints
 from judgekit.data.estimate import Estimate
+from judgekit.data.options import HIGHEST_CONFIDENCE, IntervalOptions
 
 Outcome = Literal["pass", "fail", "inconclusive"]
 
@@ -201,6 +202,16 @@ def deciding_check(checks: Sequence[Check]) -> Check | None:
 def critical_value(confidence: float) -> float:
     """Return the half-width of a normal interval at this level, in standard errors."""
     return float(ndtri((1 + confidence) / 2))
+
+
+def shared_confidence(confidence: float, comparisons: int) -> float:
+    """Return the level at which so many intervals hold all at once (Bonferroni; Dunn, 1961)."""
+    return min(1 - (1 - confidence) / max(comparisons, 1), HIGHEST_CONFIDENCE)
+
+
+def bonferroni(intervals: IntervalOptions, comparisons: int) -> IntervalOptions:
+    """Return the same options at the level of `shared_confidence`."""
+    return replace(intervals, confidence=shared_confidence(intervals.confidence, comparisons))
 
 
 def rate_tolerance(rate: float) -> float:

@@ -1,12 +1,12 @@
 """Means over items that are clustered by person, where some items may have no value.
 
 A mean is given both pooled over items (the micro-average) and averaged by person (the
-macro-average). The intervals are those of `ppi` with every item labelled, and are for new people.
-Missing values are left out, and the mean is then bounded by the least and the most that they could
-be (Manski, 1990). "Figures" in docs/memory/README.md describes them.
+macro-average). The intervals are for new people. A mean has that of `ppi` with every item labelled,
+and a difference that of `gaps`, as any two systems do. Missing values are left out, and the figure
+is then bounded by the least and the most that they could be (Manski, 1990).
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal
@@ -15,19 +15,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from judgekit.agreement.gaps import RATE, Span, mean_scores
 from judgekit.agreement.ppi import Pool, ppi_estimate
 from judgekit.data.arrays import Floats, Ints, Mask, Texts
 from judgekit.data.design import SamplingDesign
-from judgekit.data.estimate import Estimate, undefined
-from judgekit.data.options import HIGHEST_CONFIDENCE, IntervalOptions
+from judgekit.data.estimate import Estimate, clipped, undefined
+from judgekit.data.options import IntervalOptions
 
-#: The lowest value that an item can have, and the highest.
-Span = tuple[float, float]
 #: Each item's person, or None if that is not known.
 People = Sequence[str] | Texts | Ints | None
 Direction = Literal["higher", "lower", "not_shown"]
-
-RATE: Span = (0.0, 1.0)
 
 #: The distances from a share at which an end of its interval is sought. Past the last it is open.
 _BRACKETS = (0.25, 2.0, 50.0)
@@ -82,22 +79,12 @@ def clustered_mean(
     (0.75, 0.5)
     """
     values = np.asarray(values, dtype=float)
-    known = ~np.isnan(values)
-    observed, missing = values[known], int((~known).sum())
-    if not len(observed):
-        return replace(undefined_mean(if_none), lacking=missing)
-    low, high = (float(observed.sum() + missing * end) / len(values) for end in span)
-    owners, by_person = None, undefined("it is not known whose the items are")
-    if people is not None:
-        owners = np.asarray(people, dtype=object)[known]
-        by_person = _weighted_mean(observed, _person_weights(owners), owners, intervals, span)
-    return ClusteredMean(
-        pooled=_weighted_mean(observed, np.ones(len(observed)), owners, intervals, span),
-        by_person=replace(by_person, corpus=None),
-        items=len(observed),
-        lacking=missing,
-        people=0 if owners is None else len(set(owners)),
-        bounds=(low, high) if missing else None,
+
+    def mean(known: Mask, weights: Floats, owners: Texts | None) -> Estimate:
+        return _weighted_mean(values[known], weights, owners, intervals, span)
+
+    return _both_ways(
+        mean, values, [np.nan_to_num(values, nan=end) for end in span], people, if_none
     )
 
 
@@ -115,15 +102,41 @@ def clustered_difference(
     An item with only one side is missing, but that side still narrows the bounds.
     """
     first, second = np.asarray(a, dtype=float), np.asarray(b, dtype=float)
-    width = span[1] - span[0]
-    mean = clustered_mean(first - second, people, intervals, span=(-width, width), if_none=if_none)
-    if not mean.bounds:
-        return mean
-    low, high = (
-        float(np.mean(np.nan_to_num(first, nan=one) - np.nan_to_num(second, nan=other)))
+
+    def gap(known: Mask, weights: Floats, owners: Texts | None) -> Estimate:
+        return _weighted_gap(first[known], second[known], weights, owners, intervals, span)
+
+    extremes = [
+        np.nan_to_num(first, nan=one) - np.nan_to_num(second, nan=other)
         for one, other in (span, span[::-1])
+    ]
+    return _both_ways(gap, first - second, extremes, people, if_none)
+
+
+def _both_ways(
+    estimate: Callable[[Mask, Floats, Texts | None], Estimate],
+    values: Floats,
+    extremes: Sequence[Floats],
+    people: People,
+    if_none: str,
+) -> ClusteredMean:
+    """Estimate the mean of the known values, pooled and by person, and bound it by the extremes."""
+    known = ~np.isnan(values)
+    items, lacking = int(known.sum()), int((~known).sum())
+    if not items:
+        return replace(undefined_mean(if_none), lacking=lacking)
+    owners, by_person = None, undefined("it is not known whose the items are")
+    if people is not None:
+        owners = np.asarray(people, dtype=object)[known]
+        by_person = estimate(known, _person_weights(owners), owners)
+    return ClusteredMean(
+        pooled=estimate(known, np.ones(items), owners),
+        by_person=replace(by_person, corpus=None),
+        items=items,
+        lacking=lacking,
+        people=0 if owners is None else len(set(owners)),
+        bounds=(float(extremes[0].mean()), float(extremes[1].mean())) if lacking else None,
     )
-    return replace(mean, bounds=(low, high))
 
 
 def direction(mean: ClusteredMean, level: float = 0.0) -> Direction:
@@ -135,12 +148,6 @@ def direction(mean: ClusteredMean, level: float = 0.0) -> Direction:
     if low + min(worst - value, 0) > level:
         return "higher"
     return "lower" if high + max(best - value, 0) < level else "not_shown"
-
-
-def bonferroni(intervals: IntervalOptions, comparisons: int) -> IntervalOptions:
-    """Return the level at which so many intervals hold all at once (Dunn, 1961)."""
-    confidence = 1 - (1 - intervals.confidence) / max(comparisons, 1)
-    return replace(intervals, confidence=min(confidence, HIGHEST_CONFIDENCE))
 
 
 def fieller_share(
@@ -224,7 +231,8 @@ def two_phase_difference(
         return _only_bounds(complete_cases, ungraded)
     span = min(a.min(), b.min(), 0.0), max(a.max(), b.max(), 1.0)
     mean = clustered_difference(a, b, people[screened], intervals, span=span)
-    return replace(complete_cases, pooled=_clipped(mean.pooled), by_person=_clipped(mean.by_person))
+    pooled, by_person = (clipped(each, -1, 1) for each in (mean.pooled, mean.by_person))
+    return replace(complete_cases, pooled=pooled, by_person=by_person)
 
 
 def _pseudo_outcomes(values: Floats, passed: Mask) -> Floats:
@@ -241,13 +249,6 @@ def _pseudo_outcomes(values: Floats, passed: Mask) -> Floats:
     return np.where(passed, mean + residuals, 0)
 
 
-def _clipped(estimate: Estimate) -> Estimate:
-    ends = estimate.value, estimate.low, estimate.high
-    value, low, high = (None if end is None else min(max(end, -1.0), 1.0) for end in ends)
-    corpus = estimate.corpus and _clipped(estimate.corpus)
-    return Estimate(value, low, high, estimate.reason, corpus)
-
-
 def _only_bounds(mean: ClusteredMean, reason: str) -> ClusteredMean:
     return replace(undefined_mean(reason), lacking=mean.lacking, bounds=mean.bounds)
 
@@ -262,7 +263,7 @@ def collapse_repeats(
     """Estimate a rate again, where a person's items were each seen ``repeats`` times.
 
     So that repeats narrow no interval, the person's values are sorted and averaged in as many bins
-    as one repeat has items. The method is ours; see "Coverage" in docs/memory/persona.md.
+    as one repeat has items. The method is ours.
     """
     known = ~np.isnan(values)
     if not known.any():
@@ -305,3 +306,24 @@ def _weighted_mean(
         span=span,
     )
     return ppi_estimate(pool, intervals)
+
+
+def _weighted_gap(
+    a: Floats,
+    b: Floats,
+    weights: Floats,
+    people: Texts | None,
+    intervals: IntervalOptions,
+    span: Span,
+) -> Estimate:
+    """Return the gap between two systems that answered the same items."""
+    items, width = np.arange(len(a)), span[1] - span[0]
+
+    def gap(units: Ints) -> Estimate:
+        answers = np.r_[a, b], np.repeat([0, 1], len(a)), np.tile(units, 2), np.tile(weights, 2)
+        scores = mean_scores(*answers, names="ab", span=span, if_none="")
+        return clipped(scores.gaps(intervals.confidence).at(0, 1), -width, width)
+
+    if people is None or not (clusters := pd.factorize(people)[0]).any():
+        return gap(items)
+    return replace(gap(clusters), corpus=gap(items))

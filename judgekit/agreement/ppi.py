@@ -3,12 +3,21 @@
 The value is that of PPI++ (Angelopoulos, Duchi and Zrnic, 2023), which with unequal weights becomes
 the regression estimator of survey sampling. Its normal interval is too narrow with rare positives
 or few clusters, so the interval here is ours: a Bayesian bootstrap (Rubin, 1981) within classes of
-verdict, widened to include Student's.
+verdict.
 
-"Method" in docs/calibrating/estimating.md sets it out, and `tests.benchmarks.estimate` measures the
-coverage that it has with the constants in this module.
+1. A rate takes the verdicts as strata. Each one's true rate is drawn from Jeffreys' posterior, or
+   with unequal weights from a Bayesian bootstrap, and the rates are combined by their shares of the
+   pool. The shares are drawn too, except in the interval for this corpus alone.
+2. A mean draws the regression's residuals in the same way, with half a pseudo-label at each end of
+   the scale (a tenth on a continuous one). Its interval is widened to include Student's.
+3. For new clusters, the counts of each stratum and of the pool shrink as in `design_effect`. The
+   interval is widened to include Student's over clusters, on the arcsine scale for a rate.
+
+Every interval holds its value. `tests.benchmarks.estimate` measures the coverage that the constants
+in this module give.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -25,11 +34,13 @@ from judgekit.agreement.design_effect import (
     kish_size,
     leave_one_cluster_out,
 )
+from judgekit.agreement.gaps import EstimateArray, gaps_between
 from judgekit.agreement.selection import VerdictCells, verdict_classes
 from judgekit.data.arrays import Floats, Ints, Mask, sum_by
 from judgekit.data.design import SamplingDesign
 from judgekit.data.estimate import Estimate
 from judgekit.data.options import IntervalOptions
+from judgekit.data.ratings import Ratings
 
 #: The class of the items on which the judge gave no verdict.
 NO_VERDICT = 0
@@ -58,6 +69,18 @@ class Pool:
     span: tuple[float, float]
     #: Where verdicts stand in for labels, the ``label_weights`` of the real ones.
     human_weights: Floats | None = None
+
+    @staticmethod
+    def of(ratings: Ratings, verdicts: Floats, labels: Floats, design: SamplingDesign) -> "Pool":
+        """Return the pool of these verdicts and labels, which are on the scale of ``ratings``."""
+        scale = ratings.scale
+        return Pool(
+            verdicts=verdicts,
+            labels=labels,
+            design=design,
+            form="continuous" if scale.continuous else "grades" if scale.graded else "rate",
+            span=ratings.span,
+        )
 
     @property
     def size(self) -> int:
@@ -105,11 +128,9 @@ class Pool:
 
     def domain(self, items: Ints) -> "Pool":
         """Return the items at these positions, which share some trait, as a pool of their own."""
-        inside = np.zeros(self.size, dtype=bool)
-        inside[items] = True
-        design = self.design.domain(inside)
+        design = self.design.domain(items)
         return replace(
-            self, verdicts=self.verdicts[inside], labels=self.labels[inside], design=design
+            self, verdicts=self.verdicts[items], labels=self.labels[items], design=design
         )
 
     def by_judge(self) -> "Pool":
@@ -131,7 +152,7 @@ class Pool:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Fit:
-    """An estimate for one population, and what `ppi_difference` needs to compare it."""
+    """An estimate for one population, and what `ppi_gaps` needs to compare it."""
 
     model: "_Model"
     estimate: Estimate
@@ -185,32 +206,28 @@ def narrower_if_coincident(corrected: Estimate, human: Estimate) -> Estimate:
     return corrected
 
 
-def ppi_difference(a: Fit, b: Fit, pairs: tuple[Ints, Ints], confidence: float) -> Estimate:
-    """Estimate ``a`` less ``b``, from their own intervals at this confidence.
+def ppi_gaps(fits: Sequence[Fit], prompts: Sequence[Ints], confidence: float) -> EstimateArray:
+    """Return each estimate less each other one, from their own intervals at this confidence.
 
-    This is the method of variance estimates recovery (Zou and Donner, 2008), less the covariance
-    from shared items or clusters. ``pairs`` holds the positions, in each, of the items that they
-    share. There is no interval unless both have one.
+    They are paired on shared clusters or, with none, on the ``prompts`` of their items.
     """
-    first, second, tail = a.estimate, b.estimate, (1 - confidence) / 2
-    assert first.value is not None
-    assert second.value is not None
-    value = first.value - second.value
-    if first.low is None or first.high is None or second.low is None or second.high is None:
-        return Estimate(value, reason=first.reason or second.reason)
-    covariance, correlation = _covariance(a.variance, b.variance, pairs, tail)
-    unseen = max(correlation, 0) * _unseen_margin(a.model, tail) * _unseen_margin(b.model, tail)
+    from scipy.sparse import coo_array  # It is slow to import, and most reports never need it.
 
-    def margin(margin_a: float, margin_b: float) -> float:
-        # What a prior adds to an interval is not shared between groups.
-        shared = min(covariance, correlation * margin_a * margin_b)
-        return float(np.sqrt(max(margin_a**2 + margin_b**2 - 2 * shared, 0) + unseen))
-
-    low = value - margin(first.value - first.low, second.high - second.value)
-    high = value + margin(first.high - first.value, second.value - second.low)
-    pool = a.model.pool
-    limit = np.inf if pool.form == "continuous" else pool.span[1] - pool.span[0]
-    return Estimate(value, max(low, -limit), min(high, limit))
+    tail, pool = (1 - confidence) / 2, fits[0].model.pool
+    deviations = [fit.variance.t_scaled(tail) for fit in fits]
+    # Clusters take the even rows and prompts the odd, so that the two kinds never pair.
+    units = [
+        2 * np.arange(len(own)) if fit.variance.by_cluster else 2 * shared + 1
+        for fit, own, shared in zip(fits, deviations, prompts, strict=True)
+    ]
+    columns = np.repeat(np.arange(len(fits)), [len(own) for own in deviations])
+    matrix = coo_array((np.concatenate(deviations), (np.concatenate(units), columns))).tocsr()
+    ends = np.array(
+        [(f.estimate.value, f.estimate.low, f.estimate.high) for f in fits], dtype=float
+    )
+    unseen = np.array([_unseen_margin(fit.model, tail) for fit in fits])
+    gaps = gaps_between(EstimateArray(*ends.T), (matrix.T @ matrix).toarray(), unseen)
+    return gaps.clipped(np.inf if pool.form == "continuous" else pool.span[1] - pool.span[0])
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -511,21 +528,6 @@ def _label_cells(
     example[cell] = np.arange(len(cell))
     cells = Cells(strata[example], sum_by(cell, weights), sum_by(cell, weights**2))
     return cells, classes[example], sum_by(cell, weights * values) / cells.weight_sum
-
-
-def _covariance(
-    a: _Variance, b: _Variance, pairs: tuple[Ints, Ints], tail: float
-) -> tuple[float, float]:
-    """Return two estimates' covariance, on the scale of their intervals, and their correlation."""
-    if a.by_cluster != b.by_cluster:
-        return 0.0, 0.0
-    first, second = a.t_scaled(tail), b.t_scaled(tail)
-    if a.by_cluster:
-        shared = np.arange(min(len(first), len(second)))
-        pairs = shared, shared
-    covariance = float(first[pairs[0]] @ second[pairs[1]])
-    norms = float(np.linalg.norm(first) * np.linalg.norm(second))
-    return covariance, covariance / norms if norms > 1e-20 else 0.0
 
 
 def _unseen_margin(model: _Model, tail: float) -> float:

@@ -15,6 +15,7 @@ from judgekit.calibration.remainder import Remainder
 from judgekit.calibration.report.cost import unused_prices
 from judgekit.calibration.report.verdicts import warnings
 from judgekit.calibration.result import Agreement
+from judgekit.calibration.systems import analyse_systems
 from judgekit.calibration.thresholds import offering_to_fit
 from judgekit.data.option_group import several
 from judgekit.dataset.criteria import naming_criterion
@@ -57,7 +58,8 @@ def agree(data: Data, **keywords: Any) -> Agreement | CriteriaAgreement:
     -------
     Agreement
         Each rater's figures, and for each judge whether it agrees like a human and whether its
-        rates can be quoted uncorrected. With several criteria, there is such a report on each.
+        rates can be quoted uncorrected; with ``system``, also whether it ranks systems as people
+        do. With several criteria, there is such a report on each.
 
     Raises
     ------
@@ -211,6 +213,7 @@ def _agreement(
         roles=roles,
         source=LabelSource.of(dataset),
         audit=audited,
+        systems=analyse_systems(analysis, roles.readings),
         by=by,
         slices=slices,
         text_columns=dataset.text,

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 
 from judgekit.agreement.decisions import Outcome
+from judgekit.agreement.ranking import Ranking
 from judgekit.calibration.analysis import Analysis
 from judgekit.calibration.cost import Cost, cheapest, over_criteria
 from judgekit.calibration.decisions import fails_among
@@ -21,8 +22,10 @@ from judgekit.calibration.report.summary import (
     judge_remarks,
     title,
 )
+from judgekit.calibration.report.systems import RANKINGS
 from judgekit.calibration.report.verdicts import look_note, shown_loss
 from judgekit.calibration.result import Agreement
+from judgekit.calibration.systems import SystemsAgreement
 from judgekit.errors import listing
 from judgekit.report.blocks import Badge, Block, Note, Table, Title, Verdict
 from judgekit.report.criteria import PerCriterion
@@ -34,6 +37,11 @@ _OUTCOMES: Mapping[Outcome, str] = {
     "fail": "It fails on {}.",
     "inconclusive": "It is not yet shown to pass or fail on {}.",
     "pass": "It passes on {}.",
+}
+_RANKINGS: Mapping[Ranking, str] = {
+    "differs": "The order differs on {}.",
+    "not_shown": "It is not shown to be the same or to differ on {}.",
+    "same": "It is the same on {}.",
 }
 _GRADED = "κ is quadratic on a graded scale."
 
@@ -84,6 +92,58 @@ class CriteriaAgreement(PerCriterion[Agreement], Settling):
         )
         return "fail" if fails else "inconclusive"
 
+    def _systems(self, judge: str) -> dict[str, SystemsAgreement]:
+        """A judge's comparison of the systems on each criterion that it answered, with --system."""
+        parts = {name: each.systems.judges for name, each in self.results.items() if each.systems}
+        return {criterion: judges[judge] for criterion, judges in parts.items() if judge in judges}
+
+    def _ranking(self, judge: str) -> Ranking:
+        parts, count = self._systems(judge).values(), len(self.results)
+        if sum(each.ranking == "same" for each in parts) == count:
+            return "same"
+        return "differs" if any(each.differs_among(count) for each in parts) else "not_shown"
+
+    def _systems_json(self, judge: str) -> dict[str, object]:
+        rankings = {criterion: each.ranking for criterion, each in self._systems(judge).items()}
+        return (
+            {"systems": {"ranking": self._ranking(judge), "rankings": rankings}} if rankings else {}
+        )
+
+    def _systems_blocks(self, judge: str, who: str) -> list[Block]:
+        """Say whether a judge ranks the systems as the reference does, with a line a criterion."""
+        parts = self._systems(judge)
+        report = next((r for each in self.results.values() if (r := each.systems_report)), None)
+        if not (parts and report):
+            return []
+        reasons = [
+            sentence.format(listing(names))
+            for ranking, sentence in _RANKINGS.items()
+            if (names := [name for name, each in parts.items() if each.ranking == ranking])
+        ]
+        if (
+            any(each.ranking == "differs" for each in parts.values())
+            and self._ranking(judge) != "differs"
+        ):
+            reasons.append(f"Among {len(self.results)} criteria, that may be a false alarm.")
+        rows: list[list[str | Badge]] = [
+            [
+                name,
+                RANKINGS[each.ranking],
+                cell(each.kendall),
+                f"{len(each.reversals):,}",
+                listing(each.breakdowns, 3),
+            ]
+            for name, each in parts.items()
+        ]
+        columns = ["criterion", "same order?", "systems' τ-b", "pairs reversed", "breaks down on"]
+        question = report.question.removesuffix("?")
+        return [
+            Verdict(
+                f"{who}{question} on every criterion?", RANKINGS[self._ranking(judge)], "", reasons
+            ),
+            compact_table("", columns, rows, why_undefined(*(e.kendall for e in parts.values()))),
+        ]
+
     def agreement_reasons(self, judge: str) -> list[str]:
         """Say on which criteria a judge passes, fails or is undecided."""
         return list(self._reasons(judge))
@@ -111,6 +171,7 @@ class CriteriaAgreement(PerCriterion[Agreement], Settling):
                 ),
             }
             | ({"cost": asdict(self.costs[name])} if name in self.costs else {})
+            | self._systems_json(name)
             for name, outcome in self.decisions.items()
         }
         return {
@@ -137,6 +198,7 @@ class CriteriaAgreement(PerCriterion[Agreement], Settling):
                 who = f"{judge}: " if len(self.decisions) > 1 else ""
                 asked = f"{who}{question} on {'every criterion' if count > 1 else criteria}?"
                 gloss = self._losses(judge) if outcome == "pass" else ""
+                blocks += self._systems_blocks(judge, who)
                 blocks.append(Verdict(asked, AGREEMENT[outcome], gloss, [*self._reasons(judge)]))
                 blocks.append(self._of_judge(judge, fullest))
                 blocks += self._remarks(judge)

@@ -20,6 +20,7 @@ from judgekit.agreement.decisions import (
     DEFAULT_TOLERANCE,
     Check,
     Outcome,
+    bonferroni,
     critical_value,
     deciding_check,
     extreme_imputations,
@@ -27,7 +28,6 @@ from judgekit.agreement.decisions import (
     rate_tolerance,
     round_up,
 )
-from judgekit.agreement.means import bonferroni
 from judgekit.agreement.panel import Labels, Panel
 from judgekit.agreement.sample_size import SampleNeeded
 from judgekit.agreement.sequential import look_confidence

@@ -260,11 +260,12 @@ def _gap_basis(study: Study, judge: Labels, headline: Estimate) -> GapBasis | No
     return GapBasis(
         items=panel.size,
         kappa=kappa(study, judge, at_least=2) if is_subset else headline,
-        ceiling=ceiling(study, _without_judge(panel)),
+        ceiling=ceiling(study, without_judge(panel)),
     )
 
 
-def _without_judge(panel: Panel) -> Panel:
+def without_judge(panel: Panel) -> Panel:
+    """Return the panel of the reference alone, from one that ends with a judge."""
     own = panel.rater != panel.judge
     item, rater, code = panel.item[own], panel.rater[own], panel.code[own]
     return replace(panel, item=item, rater=rater, code=code, raters=panel.raters - 1, judge=None)

@@ -10,6 +10,7 @@ from judgekit.data.options import (
     JudgeSettings,
     LookOptions,
     RunLimits,
+    SystemColumns,
     TableOptions,
 )
 
@@ -21,6 +22,9 @@ class AgreeOptions(CommandOptions):
     """The options of `agree`. Those for running a model apply to a judge file."""
 
     choice: JudgeChoice = group(JudgeChoice, only="judges")
+    system: SystemColumns = option(
+        None, "Say whether a judge ranks these systems as people do. Votes have two.", "COL[,COL]"
+    )
     table: TableOptions = group(TableOptions)
     acceptance: AcceptanceOptions = group(AcceptanceOptions)
     sequence: LookOptions = group(LookOptions, look="Which look this is.")
@@ -30,6 +34,9 @@ class AgreeOptions(CommandOptions):
     settings: JudgeSettings = group(JudgeSettings)
     limits: RunLimits = group(RunLimits, without="dry_run", python_only=_COST)
     intervals: IntervalOptions = group(IntervalOptions)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "table", self.table.with_systems(self.system))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 """What `agree` and `calibrate` return: the JSON of an analysis, and the order of its report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,8 @@ from judgekit.calibration.report import (
     verdicts,
 )
 from judgekit.calibration.report.detail import ItemTexts
+from judgekit.calibration.report.systems import SystemsReport
+from judgekit.calibration.systems import SystemsAnalysis
 from judgekit.data.estimate import Estimate
 from judgekit.dataset.methods import LabelSource
 from judgekit.dataset.roles import Roles
@@ -48,6 +50,8 @@ class Agreement(Settling):
     roles: Roles
     audit: Audit
     source: LabelSource = field(default_factory=LabelSource)
+    #: What --system gave, if it was asked for.
+    systems: SystemsAnalysis | None = None
     #: The column that --by names, and the analysis of each of its values.
     by: str | None = None
     slices: Mapping[str, Analysis] = field(default_factory=dict)
@@ -75,9 +79,16 @@ class Agreement(Settling):
     def usual_step(self) -> str:
         if self.analysis.is_audit:
             return audit.next_step(self.analysis, self.audit)
+        step = self.systems_report and self.systems_report.next_step()
+        if step and not verdicts.obstacle(self.analysis):
+            return step
         return verdicts.next_step(
             self.analysis, stability.next_step(self.by, self.group_tests) if self.by else None
         )
+
+    @cached_property
+    def systems_report(self) -> SystemsReport | None:
+        return self.systems and SystemsReport(self.analysis, self.systems)
 
     @property
     def broken(self) -> bool:
@@ -127,6 +138,11 @@ class Agreement(Settling):
             content["judges"][name]["by_type"] = types
         for name, detector in self.audit.detectors.items():
             content["judges"][name]["audit"] = detector
+        if self.systems and self.systems_report:
+            content["systems"] = self.systems
+            for name, own in self.systems.judges.items():
+                reasons = self.systems_report.verdict(name).reasons
+                content["judges"][name]["systems"] = own.to_dict() | {"reasons": reasons}
         if (unlabelled := self.analysis.remainder.items) is not None:
             content["unlabelled"] = unlabelled
         if self.not_applicable:
@@ -151,6 +167,7 @@ class Agreement(Settling):
     def blocks(self, *, show_text: bool) -> list[Block]:
         analysis, texts = self.analysis, self._texts() if show_text else {}
         blocks = [summary.title(analysis), *self.roles.blocks()]
+        blocks += self.systems_report.first_screen() if self.systems_report else []
         if analysis.is_audit:
             blocks += audit.first_screen(analysis, self.audit, texts)
         else:
@@ -177,6 +194,7 @@ class Agreement(Settling):
         if analysis.is_audit:
             blocks += audit.sections(analysis, self.audit, texts)
             blocks.append(Section("Agreement", [*summary.first_screen(analysis), *plots], "folded"))
+        blocks += self.systems_report.sections() if self.systems_report else []
         blocks += [*disagreements.section(self.disputes, texts), *detail.sections(analysis, texts)]
         slices = [
             Section(
@@ -190,7 +208,9 @@ class Agreement(Settling):
 
     def paper(self) -> Paper:
         stopping = [self.labelling.methods()] if self.labelling else []
-        return methods.for_paper(self.analysis, self.source, stopping)
+        paper = methods.for_paper(self.analysis, self.source, stopping)
+        systems = self.systems_report.methods() if self.systems_report else ()
+        return replace(paper, sentences=[*paper.sentences, *systems])
 
     def _texts(self) -> ItemTexts:
         """Gather the text of each item that the report cites, with the judges' reasons."""

@@ -28,7 +28,7 @@ def demo(**keywords: Any) -> Any:
 @command(
     AgreeOptions,
     example="judgekit agree labels.csv --raters ann,bo --judge gpt --cluster user_id",
-    usual="raters judges cluster positive by detail html as_json",
+    usual="raters judges cluster positive by system detail html as_json",
 )
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 def agree(files: tuple[str, ...], **keywords: Any) -> Any:

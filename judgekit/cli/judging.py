@@ -30,7 +30,7 @@ def judge(items: str, **keywords: Any) -> Any:
 @command(
     EstimateOptions,
     example="judgekit estimate labels.csv --judge gpt --raters ann,bo",
-    usual="judge raters cluster by html as_json",
+    usual="judge raters cluster by system html as_json",
 )
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 def estimate(files: tuple[str, ...], **keywords: Any) -> Any:

@@ -98,7 +98,7 @@ class SamplingDesign:
         size = int(np.count_nonzero(keep)) if keep.dtype == bool else len(keep)
         return replace(self, size=size, **taken)
 
-    def domain(self, keep: Mask) -> "SamplingDesign":
+    def domain(self, keep: Mask | Ints) -> "SamplingDesign":
         """The design of the items that share some trait.
 
         A domain that cuts through strata holds a random number of items from each, so their sizes
@@ -108,7 +108,7 @@ class SamplingDesign:
         if self.strata is None:
             return taken
         inside = self.strata[keep]
-        is_cut = np.isin(self.strata[~keep], inside[inside >= 0]).any()
+        is_cut = np.isin(np.delete(self.strata, keep), inside[inside >= 0]).any()
         return replace(taken, strata=None) if is_cut else taken
 
     def of_sample(self) -> "SamplingDesign":

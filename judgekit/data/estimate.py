@@ -1,6 +1,7 @@
 """A point estimate with its confidence interval."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 
@@ -55,3 +56,16 @@ class Estimate:
 def undefined(reason: str) -> Estimate:
     """Return an estimate that has no value, for this reason."""
     return Estimate(reason=reason)
+
+
+def transformed(estimate: Estimate, rising: Callable[[float], float]) -> Estimate:
+    """Apply a function that never falls to an estimate's value and to the ends of its intervals."""
+    parts = estimate.value, estimate.low, estimate.high
+    value, low, high = (None if part is None else rising(part) for part in parts)
+    corpus = estimate.corpus and transformed(estimate.corpus, rising)
+    return replace(estimate, value=value, low=low, high=high, corpus=corpus)
+
+
+def clipped(estimate: Estimate, lowest: float, highest: float) -> Estimate:
+    """Keep an estimate and its intervals to the values that the figure can have."""
+    return transformed(estimate, lambda part: min(max(part, lowest), highest))

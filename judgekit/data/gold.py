@@ -7,6 +7,7 @@ from judgekit.data.arrays import Mask, Texts
 from judgekit.data.design import SamplingDesign
 from judgekit.data.options import LabelledBy
 from judgekit.data.ratings import Ratings
+from judgekit.data.systems import Systems
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -18,6 +19,7 @@ class Gold:
     labelled_by: LabelledBy = "human"
     #: Other things known about each item, by column.
     columns: Mapping[str, Texts] = field(default_factory=dict)
+    systems: Systems | None = None
 
     def take(self, keep: Mask) -> "Gold":
         """The items that are marked, with their part of the design."""
@@ -28,6 +30,7 @@ class Gold:
             ratings=self.ratings.take(keep),
             design=self.design.take(keep),
             columns={name: values[keep] for name, values in self.columns.items()},
+            systems=self.systems and self.systems.take(keep),
         )
 
     def slice(self, keep: Mask) -> "Gold":

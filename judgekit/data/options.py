@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
@@ -15,8 +15,10 @@ from judgekit.data.option_group import (
     Names,
     Pairs,
     Syntax,
+    as_names,
     flag_of,
     group,
+    names_in,
     option,
     pairs_in,
     repeatable,
@@ -41,6 +43,10 @@ JudgeSpec: TypeAlias = object
 _JUDGE = "str, path, DataFrame, Judge or function"
 OneJudge: TypeAlias = Annotated[JudgeSpec | None, Syntax(_JUDGE)]
 Judges: TypeAlias = Annotated[tuple[JudgeSpec, ...], repeatable(f"{_JUDGE}, or a list of them")]
+#: One column of systems, or two for pairwise votes. It is kept as it is written in a flag.
+SystemColumns: TypeAlias = Annotated[
+    str | None, Syntax("str or list", lambda _, value: as_names(names_in(value)))
+]
 #: A bundled rubric's name, a path or a `Rubric`; or several, which are then criteria.
 RubricSpec: TypeAlias = Annotated[
     Any,
@@ -93,6 +99,8 @@ class TableOptions:
     split: Literal["all", "dev", "test"] = option("all", "Which items count.")
     #: Not an option: the columns that a judge is to read, which therefore hold no labels or ids.
     slots: tuple[str, ...] = ()
+    #: Not an option: the one or two columns of ``--system``, for a command that has that flag.
+    systems: tuple[str, ...] = ()
     #: Not an option: whether the subject is a judge's verdicts on the whole pool, of which people
     #: labelled at most a sample, and not the labelled items.
     whole_pool: bool = False
@@ -103,7 +111,17 @@ class TableOptions:
     def other_columns(self) -> list[str]:
         """The columns that are known to be neither the item's id nor a rater's labels."""
         design = (self.cluster, self.stratum, self.weight, self.by)
-        return [*filter(None, design), *self.score.values(), *self.slots]
+        return [*filter(None, design), *self.score.values(), *self.slots, *self.systems]
+
+    def with_systems(self, columns: str | None) -> "TableOptions":
+        """Return the options that read these columns of systems, as ``--system`` lists them."""
+        systems = names_in(columns or "")
+        if len(systems) > 2 or len(set(systems)) < len(systems):
+            raise InputError(
+                f"--system cannot be {quote(columns)}",
+                "Name the column of systems or, for pairwise votes, the first's and the second's",
+            )
+        return replace(self, systems=systems)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Ratings: the labels of people and the verdicts of models, held in one form."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, get_args
 
@@ -124,6 +124,27 @@ class Ratings:
         if rater.unrounded is None:
             return self.values[rater.codes[rater.ok]]
         return rater.unrounded[rater.ok]
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The lowest value that a label has, and the highest."""
+        return float(self.values.min(initial=np.inf)), float(self.values.max(initial=-np.inf))
+
+    def mean_of(self, raters: Iterable[Rater]) -> tuple[Floats, Floats]:
+        """Return each item's mean label from these raters, or NaN; and how many gave it one."""
+        total, count = np.zeros((2, len(self.items)))
+        for rater in raters:
+            items = rater.items[rater.ok]
+            total[items] += self.values_of(rater)
+            count[items] += 1
+        return total / np.where(count > 0, count, np.nan), count
+
+    def reference_labels(self) -> Floats:
+        """Return each item's adjudicated label, or else the mean of the reference's, or NaN."""
+        labels, settled = (
+            self.mean_of(self.having(r).values())[0] for r in ("reference", "adjudicated")
+        )
+        return np.where(np.isnan(settled), labels, settled)
 
     def not_applicable_for(self, *roles: Role) -> Mask:
         """Mark the items to which a rater in one of these roles said that it does not apply."""

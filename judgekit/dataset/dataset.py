@@ -13,6 +13,7 @@ from judgekit.data.gold import Gold
 from judgekit.data.options import LabelledBy
 from judgekit.data.ratings import Rater, Ratings
 from judgekit.data.scale import Scale, fold
+from judgekit.data.systems import Systems
 from judgekit.dataset.files import DataFiles
 from judgekit.dataset.join import JoinedTables
 from judgekit.dataset.roles import RoleInference, Roles
@@ -45,6 +46,8 @@ class Dataset:
     label_columns: Collection[str] = ()
     #: The column that says whose item each is, declared or only suspected.
     person_column: str | None = None
+    #: The systems that --system names, if it was given.
+    systems: Systems | None = None
     #: The codes of the levels that --positive names.
     positive: tuple[int, ...] = ()
     #: The pool's items and sessions, by person, if those are known.
@@ -68,6 +71,7 @@ class Dataset:
             design=self.design.of_sample(),
             labelled_by=self.labelled_by,
             columns={name: values[sampled] for name, values in self.columns.items()},
+            systems=self.systems and self.systems.take(sampled),
         )
         return sample if self.kept[sampled].all() else sample.slice(self.kept[sampled])
 

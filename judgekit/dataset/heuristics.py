@@ -7,7 +7,7 @@ already be folded (see `judgekit.data.scale.fold`).
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 # Names of columns and raters
@@ -27,6 +27,12 @@ RATER_OR_LABEL_COLUMNS = ("judge", "grader", "evaluator", "source", "who")
 LABEL_COLUMNS = (
     *("label", "rating", "verdict", "annotation", "judgement", "judgment", "grade", "relevance"),
     *("choice", "value", "score", "answer"),
+)
+#: The usual names of a column that says which prompt the systems answered, in order of preference.
+PROMPT_COLUMNS = tuple(
+    f"{name}{suffix}"
+    for name in ("prompt", "question", "query", "instruction", "input", "task")
+    for suffix in ("_id", "")
 )
 
 
@@ -249,6 +255,15 @@ _OPPOSITE = {
 }
 
 
+_CANDIDATE = r"(?:(?:model|system|response|output|answer)[ _]?)?"
+#: The spellings of a vote for the first system, of one for the second, and of a tie.
+_VOTES = (
+    re.compile(rf"{_CANDIDATE}[1a]|first|left"),
+    re.compile(rf"{_CANDIDATE}[2b]|second|right"),
+    re.compile(r"tie\b.*|draw|equal|same|neither|both(?:[ _]?(?:bad|good))?"),
+)
+
+
 def polarity(labels: Collection[str]) -> dict[str, int] | None:
     """Find a known binary scale that has all of these labels.
 
@@ -263,6 +278,20 @@ def polarity(labels: Collection[str]) -> dict[str, int] | None:
         if labels and all(label in sides for label in labels):
             return sides
     return None
+
+
+def vote_outcomes(labels: Collection[str], systems: Sequence[str]) -> dict[str, float]:
+    """Return what each label that is a known vote gives the first of two columns of systems.
+
+    >>> vote_outcomes(["model_b", "tie (bothbad)", "old", "garbage"], ["old", "new"])
+    {'model_b': 0.0, 'tie (bothbad)': 0.5, 'old': 1.0}
+    """
+    outcomes: dict[str, float] = {}
+    for label in labels:
+        for outcome, pattern, column in zip((1.0, 0.0, 0.5), _VOTES, (*systems, ""), strict=True):
+            if pattern.fullmatch(label) or label == column.casefold():
+                outcomes.setdefault(label, outcome)
+    return outcomes
 
 
 def opposite(label: str) -> str:

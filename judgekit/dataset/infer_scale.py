@@ -26,6 +26,7 @@ from judgekit.dataset.heuristics import (
     BLANKS_OR_NONE,
     opposite,
     polarity,
+    vote_outcomes,
 )
 from judgekit.errors import InputError, listing, quote
 
@@ -76,6 +77,8 @@ def infer_scale(reference: LabelCounts, judges: LabelCounts, options: TableOptio
         return Scale.listed(options.levels, kind)
     if not (reference.counts or judges.counts):
         return Scale("nominal")
+    if len(options.systems) == 2 and kind is None:
+        return _vote_scale(reference, judges, options.systems)
     labels = _defining_labels(reference, judges, options)
     numeric = [label for label in labels.counts if parse_number(label) is not None]
     sides = polarity(labels.counts)
@@ -136,6 +139,29 @@ def _adjacent_grades(reference: LabelCounts, judges: LabelCounts) -> LabelCounts
 def _is_integer(label: str) -> bool:
     value = parse_number(label)
     return value is not None and value.is_integer()
+
+
+# Pairwise votes
+
+
+def _vote_scale(reference: LabelCounts, judges: LabelCounts, systems: Sequence[str]) -> Scale:
+    """Return the votes for the first system, the ties, and the votes for the second.
+
+    A small sample may lack one of those, and the judges' spelling of it is then taken.
+    """
+    labels = reference + judges
+    known, used = (vote_outcomes(each.counts, systems) for each in (labels, reference))
+    if strays := [label for label in (reference if known else labels).counts if label not in known]:
+        stray = min(strays, key=labels.counts.__getitem__)
+        raise InputError(
+            f"it is not known which system the label {quote(labels.spelling[stray])} votes for",
+            "Use 1, 2 and tie; or list the labels with --levels, from a win for the first system "
+            "to one for the second",
+            where=labels.where(stray),
+        )
+    levels = [label for label in known if label in used or known[label] not in used.values()]
+    levels.sort(key=lambda label: (-known[label], label))
+    return Scale("nominal", tuple(labels.spelling[label] for label in levels))
 
 
 # Known binary scales

@@ -26,6 +26,7 @@ from judgekit.dataset.heuristics import (
 from judgekit.errors import InputError, listing
 from judgekit.formats.export import Export
 from judgekit.formats.table import Table, compound_id, normalise_name, text_array
+from judgekit.formats.verdicts import holds_verdicts
 
 #: How many rows are looked at to tell what a column holds.
 _SAMPLE = 2000
@@ -82,7 +83,31 @@ def find_layouts(declared: Mapping[Table, Collection[str]], options: TableOption
         )
         unkeyed.append(UnkeyedTable(table, taken, is_long=several_raters))
     keys = choose_keys(unkeyed, options.item)
-    return [replace(layout, key=key) for layout, key in zip(layouts, keys, strict=True)]
+    layouts = [replace(layout, key=key) for layout, key in zip(layouts, keys, strict=True)]
+    return _keyed_by_system(layouts, options.systems) if options.systems else layouts
+
+
+def _keyed_by_system(layouts: list[Layout], systems: Sequence[str]) -> list[Layout]:
+    """Add the columns of --system to the keys, if one id has outputs of several systems."""
+    added = {
+        layout: [
+            name for name in filter(None, map(layout.table.find, systems)) if name not in layout.key
+        ]
+        for layout in layouts
+        if layout.key and not holds_verdicts(layout.table)
+    }
+
+    def is_shared(layout: Layout) -> bool:
+        key, rest = (
+            [layout.table.columns[n] for n in names] for names in (layout.key, added[layout])
+        )
+        if not rest or not (key[1:] or _has_repeats(key[0])):
+            return False
+        return not _determines(zip(*key, strict=True), zip(*map(normalise_ids, rest), strict=True))
+
+    if not any(map(is_shared, added)):
+        return layouts
+    return [replace(layout, key=(*layout.key, *added.get(layout, ()))) for layout in layouts]
 
 
 def normalise_ids(cells: Texts) -> Texts:

@@ -49,6 +49,7 @@ from judgekit.dataset.per_person import split_by_file
 from judgekit.dataset.radio_buttons import merge_radio_buttons
 from judgekit.dataset.rater_names import ShortNames, with_addresses
 from judgekit.dataset.roles import with_role
+from judgekit.dataset.systems import with_systems
 from judgekit.errors import InputError, choose_from, listing, plural, quote
 from judgekit.formats.table import Table, text_array
 from judgekit.formats.verdicts import holds_verdicts
@@ -73,7 +74,7 @@ def load_dataset(
     if whole is not files and not files.options.whole_pool:
         apart = _set_apart(_read_ratings(whole, judge_columns, judge_tables)[0]).apart
         dataset = replace(dataset, apart=apart)
-    return _described(decide_design(dataset, own_tables, by_verdict=by_verdict))
+    return with_systems(_described(decide_design(dataset, own_tables, by_verdict=by_verdict)))
 
 
 def load_unlabelled(files: DataFiles, scale: Scale) -> Dataset:
@@ -89,7 +90,7 @@ def load_unlabelled(files: DataFiles, scale: Scale) -> Dataset:
         kept=design.in_sample,
         notes=[*files.notes, *notes],
     )
-    return _described(decide_design(_set_apart(dataset), (), by_verdict=False))
+    return with_systems(_described(decide_design(_set_apart(dataset), (), by_verdict=False)))
 
 
 def has_labels(files: DataFiles, scale: Scale) -> bool:

@@ -11,26 +11,31 @@ from typing import Any, Literal
 import numpy as np
 
 from judgekit.agreement.decisions import critical_value
+from judgekit.agreement.gaps import EstimateArray
 from judgekit.agreement.ppi import (
     Pool,
     fit_populations,
     narrower_if_coincident,
-    ppi_difference,
     ppi_estimate,
+    ppi_gaps,
     with_corpus,
 )
-from judgekit.data.arrays import sum_by
+from judgekit.agreement.ranking import confidence_for_pairs
+from judgekit.agreement.systems import NO_LABEL, NO_VERDICT
+from judgekit.data.arrays import Ints, sum_by
 from judgekit.data.estimate import Estimate, undefined
-from judgekit.data.options import HIGHEST_CONFIDENCE, IntervalOptions
+from judgekit.data.options import IntervalOptions
 from judgekit.estimation.pool import Group
+
+Basis = Literal["corrected", "judge"]
 
 MAX_GROUPS_COMPARED = 20
 #: The widths of intervals are compared with each other, which takes more draws than usual.
 DRAWS = 16_000
 
-_NO_VERDICTS = undefined("the judge gave no verdict")
-_NO_LABELS = undefined("no item has a reference label")
-_NOT_COVERED = undefined("one kind of verdict was left out of the labelled items")
+_NO_VERDICTS = undefined(NO_VERDICT)
+_NO_LABELS = undefined(NO_LABEL)
+NOT_COVERED = undefined("one kind of verdict was left out of the labelled items")
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -85,7 +90,7 @@ class Comparison:
 
     a: str | None
     b: str | None
-    basis: Literal["corrected", "judge"]
+    basis: Basis
     #: How many items they share, on which they are paired.
     shared: int
     difference: Estimate
@@ -122,8 +127,8 @@ def estimate_group(group: Group, intervals: IntervalOptions) -> GroupEstimates:
     if pool.cells.avoids_a_cell():
         return replace(
             estimates,
-            human=_NOT_COVERED,
-            corrected=_NOT_COVERED,
+            human=NOT_COVERED,
+            corrected=NOT_COVERED,
             corrected_bounds=_ends(corrected) if pool.form == "rate" else None,
             has_coverage_gap=True,
         )
@@ -135,44 +140,77 @@ def estimate_group(group: Group, intervals: IntervalOptions) -> GroupEstimates:
     return replace(estimates, human=human, corrected=corrected, labels_saved=saved)
 
 
+def count_votes(group: Group) -> GroupEstimates:
+    """Count and check a group of pairwise votes, which has no rate or mean of its own."""
+    has_gap = bool(group.pool.labelled.any()) and group.pool.cells.avoids_a_cell()
+    return GroupEstimates(
+        group=group, judge=_NO_VERDICTS, judge_bounds=None, has_coverage_gap=has_gap
+    )
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class GroupGaps:
+    """The gaps between the groups that have a figure, with intervals that all hold at once."""
+
+    #: The highest comes first. The figures are corrected or, if no group has a label, the judge's.
+    groups: Sequence[GroupEstimates]
+    basis: Basis
+    #: For new items or clusters and then, with clusters, for this corpus.
+    gaps: Sequence[EstimateArray]
+
+    @staticmethod
+    def of(estimates: Sequence[GroupEstimates], intervals: IntervalOptions) -> "GroupGaps":
+        is_corrected = any(each.labelled for each in estimates)
+        figures = zip(estimates, _figures(estimates), strict=True)
+        values = {each: figure.value for each, figure in figures if figure.value is not None}
+        groups = sorted(values, key=lambda each: -values[each])
+        confidence = confidence_for_pairs(intervals.confidence, len(groups))
+        per_pair = replace(intervals, confidence=confidence, draws=4 * intervals.draws)
+        pools = (_pool_to_correct(g.pool) if is_corrected else g.pool.by_judge() for g in groups)
+        fits = [fit_populations(pool, per_pair) for pool in pools]
+        prompts = [each.group.pairing for each in groups]
+        gaps = [ppi_gaps(population, prompts, confidence) for population in zip(*fits, strict=True)]
+        return GroupGaps(groups, "corrected" if is_corrected else "judge", gaps)
+
+    def comparisons(self) -> list[Comparison]:
+        names, prompts = [g.name for g in self.groups], [g.group.pairing for g in self.groups]
+        return list_comparisons(names, self.basis, self.gaps, prompts)
+
+
+def list_comparisons(
+    names: Sequence[str | None],
+    basis: Basis,
+    gaps: Sequence[EstimateArray],
+    prompts: Sequence[Ints] = (),
+) -> list[Comparison]:
+    """Return every pair of some groups, which are in order, unless there are too many to list."""
+    if len(names) > MAX_GROUPS_COMPARED:
+        return []
+    return [
+        Comparison(
+            a=names[a],
+            b=names[b],
+            basis=basis,
+            shared=len(np.intersect1d(prompts[a], prompts[b])) if prompts else 0,
+            difference=with_corpus([population.at(a, b) for population in gaps]),
+        )
+        for a, b in combinations(range(len(names)), 2)
+    ]
+
+
 def compare_groups(
     estimates: Sequence[GroupEstimates], intervals: IntervalOptions
 ) -> list[Comparison]:
-    """Compare every pair of groups that have a figure, with simultaneous intervals (Bonferroni).
-
-    The figures are the corrected ones or, if no group has a label, the judge's own.
-    """
-    is_corrected = any(each.labelled for each in estimates)
-    figures = {each: (each.corrected if is_corrected else each.judge).value for each in estimates}
-    values = {each: value for each, value in figures.items() if value is not None}
-    if not 2 <= len(values) <= MAX_GROUPS_COMPARED:
+    """Compare every pair of groups that have a figure, unless there are too many groups."""
+    if not 2 <= sum(each.value is not None for each in _figures(estimates)) <= MAX_GROUPS_COMPARED:
         return []
-    pairs = list(combinations(sorted(values, key=lambda each: -values[each]), 2))
-    confidence = min(1 - (1 - intervals.confidence) / len(pairs), HIGHEST_CONFIDENCE)
-    per_pair = replace(intervals, confidence=confidence, draws=4 * intervals.draws)
-    fits = {
-        each: fit_populations(
-            _pool_to_correct(each.pool) if is_corrected else each.pool.by_judge(), per_pair
-        )
-        for each in values
-    }
-    comparisons = []
-    for a, b in pairs:
-        _, in_a, in_b = np.intersect1d(a.group.pairing, b.group.pairing, return_indices=True)
-        differences = [
-            ppi_difference(fit_a, fit_b, (in_a, in_b), confidence)
-            for fit_a, fit_b in zip(fits[a], fits[b], strict=True)
-        ]
-        comparisons.append(
-            Comparison(
-                a=a.name,
-                b=b.name,
-                basis="corrected" if is_corrected else "judge",
-                shared=len(in_a),
-                difference=with_corpus(differences),
-            )
-        )
-    return comparisons
+    return GroupGaps.of(estimates, intervals).comparisons()
+
+
+def _figures(estimates: Sequence[GroupEstimates]) -> list[Estimate]:
+    """Return the corrected figures or, if no group has a label, the judge's."""
+    is_corrected = any(each.labelled for each in estimates)
+    return [each.corrected if is_corrected else each.judge for each in estimates]
 
 
 def _pool_to_correct(pool: Pool) -> Pool:

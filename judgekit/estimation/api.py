@@ -7,11 +7,12 @@ from judgekit.dataset.criteria import naming_criterion
 from judgekit.dataset.dataset import Dataset
 from judgekit.dataset.files import Data
 from judgekit.dataset.methods import LabelSource
-from judgekit.estimation.analysis import DRAWS, compare_groups, estimate_group
+from judgekit.estimation.analysis import DRAWS, compare_groups, count_votes, estimate_group
 from judgekit.estimation.criteria import CriteriaEstimates
+from judgekit.estimation.leaderboard import Standings, rank_groups, rank_votes
 from judgekit.estimation.options import EstimateOptions
 from judgekit.estimation.pool import group_pool, load_pool, open_pool
-from judgekit.estimation.result import EstimateResult
+from judgekit.estimation.result import EstimateResult, Leaderboard
 from judgekit.judge.sources import by_criterion
 from judgekit.report.entry_point import entry_point
 
@@ -34,7 +35,7 @@ def estimate(data: Data, **keywords: Any) -> EstimateResult | CriteriaEstimates:
     -------
     EstimateResult
         The three figures with their intervals, for all the items or for each value of ``by``.
-        With several criteria, each has its own.
+        With ``system`` they make a leaderboard. With several criteria, each has its own.
 
     Raises
     ------
@@ -65,19 +66,25 @@ def estimate(data: Data, **keywords: Any) -> EstimateResult | CriteriaEstimates:
 
 
 def _has_no_mean(dataset: Dataset) -> bool:
-    scale = dataset.ratings.scale
-    return bool(scale.levels) and not (dataset.positive or scale.has_positive or scale.graded)
+    scale, are_votes = dataset.ratings.scale, dataset.systems and dataset.systems.is_pairwise
+    has_score = dataset.positive or scale.has_positive or scale.graded or are_votes
+    return bool(scale.levels) and not has_score
 
 
 def _estimate(dataset: Dataset, options: EstimateOptions) -> EstimateResult:
     pool = group_pool(dataset)
     intervals = replace(options.intervals, draws=DRAWS)
-    estimates = [estimate_group(group, intervals) for group in pool.groups]
-    return EstimateResult(
+    if pool.votes:
+        estimates = [count_votes(pool.groups[0])]
+        standings: Standings | None = rank_votes(pool.votes, estimates[0], intervals)
+    else:
+        estimates = [estimate_group(group, intervals) for group in pool.groups]
+        standings = rank_groups(estimates, intervals) if dataset.systems else None
+    result = EstimateResult(
         gold=dataset.counted(),
         by=options.table.by,
         estimates=estimates,
-        comparisons=compare_groups(estimates, intervals),
+        comparisons=standings.comparisons if standings else compare_groups(estimates, intervals),
         judgements=pool.judgements,
         intervals=intervals,
         max_failed=options.acceptance.max_failed,
@@ -87,3 +94,4 @@ def _estimate(dataset: Dataset, options: EstimateOptions) -> EstimateResult:
         notes=dataset.notes,
         design_warnings=[*pool.warnings, *dataset.roles.warnings],
     )
+    return Leaderboard(**vars(result), standings=standings) if standings else result

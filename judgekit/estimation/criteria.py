@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from judgekit.data.option_group import as_flag
 from judgekit.errors import listing, plural
-from judgekit.estimation.report import Report
 from judgekit.estimation.result import EstimateResult
 from judgekit.report.blocks import Block, Note, Table, Title
 from judgekit.report.criteria import PerCriterion
@@ -42,7 +41,7 @@ class CriteriaEstimates(PerCriterion[EstimateResult]):
         lines = [
             {"criterion": name, **line}
             for name, result in self.results.items()
-            for line in Report(result).lines()
+            for line in result.report.lines()
         ]
         columns = list(dict.fromkeys(heading for line in lines for heading in line))
         rows = [[line.get(heading, "") for heading in columns] for line in lines]

@@ -1,9 +1,16 @@
 """The options of `estimate`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from judgekit.data.option_group import CommandOptions, group, option
-from judgekit.data.options import AcceptanceOptions, IntervalOptions, Judges, TableOptions
+from judgekit.data.options import (
+    AcceptanceOptions,
+    IntervalOptions,
+    Judges,
+    SystemColumns,
+    TableOptions,
+)
+from judgekit.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +22,9 @@ class EstimateOptions(CommandOptions):
         "The judge: a column or rater, or a verdict file. A,B,C are its repeated runs.",
         "NAME_OR_FILE",
     )
+    system: SystemColumns = option(
+        None, "Make a leaderboard of these systems. Pairwise votes have two.", "COL[,COL]"
+    )
     table: TableOptions = group(
         TableOptions,
         without="score",
@@ -24,3 +34,12 @@ class EstimateOptions(CommandOptions):
     )
     acceptance: AcceptanceOptions = group(AcceptanceOptions, only="max_failed")
     intervals: IntervalOptions = group(IntervalOptions)
+
+    def __post_init__(self) -> None:
+        table = self.table.with_systems(self.system)
+        if table.systems and table.by and table.systems != (table.by,):
+            raise InputError(
+                "a leaderboard cannot also be divided with --by", "Leave out --by or --system"
+            )
+        by = table.systems[0] if len(table.systems) == 1 else table.by
+        object.__setattr__(self, "table", replace(table, by=by))

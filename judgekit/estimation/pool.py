@@ -11,17 +11,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from judgekit.agreement.gaps import RATE
 from judgekit.agreement.ppi import Pool
-from judgekit.data.arrays import Floats, Ints, Mask, Texts, first
-from judgekit.data.design import SamplingDesign
+from judgekit.agreement.systems import SystemScorer
+from judgekit.data.arrays import Floats, Ints, Mask, Texts, first, positions_by
 from judgekit.data.option_group import names_in
 from judgekit.data.options import JudgeSpec
-from judgekit.data.ratings import Rater, Ratings, Status
+from judgekit.data.ratings import Ratings, Status
 from judgekit.dataset.dataset import Dataset
 from judgekit.dataset.design import population_size
 from judgekit.dataset.files import Data, DataFiles, open_data
 from judgekit.dataset.heuristics import run_stem
 from judgekit.dataset.join import JoinedTables
+from judgekit.dataset.systems import shared_prompts
 from judgekit.errors import InputError, listing, plural, quote
 from judgekit.estimation.options import EstimateOptions
 from judgekit.formats.table import Table, text_array
@@ -70,6 +72,8 @@ class GroupedPool:
     groups: Sequence[Group]
     judgements: JudgementCounts
     warnings: Sequence[str]
+    #: For pairwise votes, which are all in one group, the scorer of those votes.
+    votes: SystemScorer | None = None
 
 
 def open_pool(data: Data, options: EstimateOptions) -> tuple[DataFiles, list[JudgeSource]]:
@@ -193,24 +197,38 @@ def _check_one_judge(judges: Sequence[str], *, named: int) -> None:
 def group_pool(dataset: Dataset) -> GroupedPool:
     """Give each item its mean verdict and its label, and divide the items by --by."""
     options, ratings, design = dataset.files.options, _numeric_ratings(dataset), dataset.design
-    runs = list(ratings.having("judge").values())
-    verdicts, answers = _mean_ratings(ratings, runs)
+    systems, runs = dataset.systems, list(ratings.having("judge").values())
+    scorer = systems and SystemScorer(systems, ratings, design)
+    if scorer:
+        ratings, design = scorer.numeric, scorer.design
+    verdicts, answers = ratings.mean_of(runs)
     if design.in_sample.all():
         design = replace(design, pool_weights=design.weights)
-    pool = numeric_pool(ratings, verdicts, reference_labels(ratings), design)
+    pool = Pool.of(
+        ratings, verdicts, scorer.labels if scorer else ratings.reference_labels(), design
+    )
+    if systems and systems.is_pairwise:  # Each vote is a grade: a loss, a tie or a win.
+        pool = replace(pool, form="grades", span=RATE)
     pool, kept, warnings = _check_population(pool, dataset)
     if dataset.not_applicable():
         pool, kept, warning = _where_applicable(pool, kept, dataset)
         warnings += warning
     if options.split != "all":
         pool, kept = _in_split(pool, kept, dataset, options.split)
-    names, pairing = None, np.arange(pool.size)
+    members: Iterable[tuple[str | None, Ints]] = [(None, np.flatnonzero(kept))]
+    prompts = None
     if options.by:
         names = _group_names(dataset.joined, options.by, design.in_sample, kept)
-        pairing = _pairing(dataset.joined.items, names, kept)
+        members = _members(names, kept)
+        prompts = (
+            systems.prompts
+            if systems
+            else shared_prompts(dataset.joined.items, [np.where(kept, names, "")])
+        )
+    pairing = np.arange(pool.size) if prompts is None else prompts
     groups = [
         Group(name, pool.domain(items), pairing[items], answers[items] / len(runs))
-        for name, items in _members(names, kept)
+        for name, items in members
     ]
     failures: Counter[Status] = Counter()
     for run in ratings.take(kept).having("judge").values():
@@ -219,42 +237,17 @@ def group_pool(dataset: Dataset) -> GroupedPool:
     missing = expected - int(answers[kept].sum()) - failures.total()
     expected -= failures.pop("not_applicable", 0)
     judgements = JudgementCounts(expected=expected, failures=dict(failures), missing=missing)
-    return GroupedPool(groups, judgements, [*dataset.warnings, *warnings])
-
-
-def numeric_pool(
-    ratings: Ratings, verdicts: Floats, labels: Floats, design: SamplingDesign
-) -> Pool:
-    """Return the pool of these verdicts and labels, which are on the scale of ``ratings``."""
-    scale, values = ratings.scale, ratings.values
-    return Pool(
-        verdicts=verdicts,
-        labels=labels,
-        design=design,
-        form="continuous" if scale.continuous else "rate" if scale.has_positive else "grades",
-        span=(float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))),
-    )
-
-
-def reference_labels(ratings: Ratings) -> Floats:
-    """Return each item's adjudicated label, or else the mean of the reference's, or NaN."""
-    labels = _mean_ratings(ratings, ratings.having("reference").values())[0]
-    adjudicated = _mean_ratings(ratings, ratings.having("adjudicated").values())[0]
-    return np.where(np.isnan(adjudicated), labels, adjudicated)
-
-
-def _mean_ratings(ratings: Ratings, raters: Iterable[Rater]) -> tuple[Floats, Floats]:
-    """Return each item's mean label from these raters, or NaN; and how many gave it one."""
-    total, count = np.zeros((2, len(ratings.items)))
-    for rater in raters:
-        total[rater.items[rater.ok]] += ratings.values_of(rater)
-        count[rater.items[rater.ok]] += 1
-    return total / np.where(count > 0, count, np.nan), count
+    votes = None
+    if systems and systems.is_pairwise:
+        votes = SystemScorer(systems.take(kept), dataset.ratings.take(kept), groups[0].pool.design)
+    return GroupedPool(groups, judgements, [*dataset.warnings, *warnings], votes)
 
 
 def _numeric_ratings(dataset: Dataset) -> Ratings:
     """Return the ratings on a scale that has a mean: a graded one, or one with a positive level."""
     ratings = dataset.ratings
+    if dataset.systems and dataset.systems.is_pairwise:
+        return ratings
     if dataset.positive:
         return ratings.binary(dataset.positive)
     if not (ratings.scale.has_positive or ratings.scale.graded):
@@ -347,27 +340,14 @@ def _group_names(joined: JoinedTables, by: str, sampled: Mask, kept: Mask) -> Te
     return np.where(blank, "(blank)", column.values)
 
 
-def _pairing(ids: Texts, names: Texts, kept: Mask) -> Ints:
-    """Number the items, so that ids that differ only in the group (a/1, b/1) have one number."""
-    parts = pd.Series(ids).str.split(r"(?<!\\)/", regex=True, expand=True, n=8)
-    for part in parts if parts.shape[1] > 1 else ():
-        if (parts[part].str.replace("\\/", "/").to_numpy() == names)[kept].all():
-            rest = parts.drop(columns=part).fillna("")
-            return rest.groupby(list(rest.columns)).ngroup().to_numpy().astype(np.intp)
-    return np.arange(len(names))
-
-
-def _members(names: Texts | None, kept: Mask) -> Iterator[tuple[str | None, Ints]]:
+def _members(names: Texts, kept: Mask) -> Iterator[tuple[str, Ints]]:
     """Yield each group's name and the positions of its items, in order of first appearance."""
     items = np.flatnonzero(kept)
-    if names is None:
-        yield None, items
-        return
     codes, distinct = pd.factorize(names[kept])
     if len(distinct) > MAX_GROUPS:
         raise InputError(
             f"--by makes {len(distinct):,} groups, and the limit is {MAX_GROUPS}",
             "Choose a column with fewer values",
         )
-    ends = np.cumsum(np.bincount(codes))[:-1]
-    yield from zip(distinct, np.split(items[np.argsort(codes, kind="stable")], ends), strict=True)
+    for name, positions in zip(distinct, positions_by(codes, len(distinct)), strict=True):
+        yield name, items[positions]

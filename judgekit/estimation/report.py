@@ -10,15 +10,26 @@ from judgekit.data.estimate import Estimate
 from judgekit.dataset.heuristics import run_stem
 from judgekit.errors import listing, plural
 from judgekit.estimation.analysis import MAX_GROUPS_COMPARED, GroupEstimates
-from judgekit.report.blocks import Badge, Block, IntervalPlot, Note, Table, Title, Verdict
-from judgekit.report.numbers import cell, decimal, marks, percent, why_undefined
+from judgekit.estimation.leaderboard import Standing
+from judgekit.report.blocks import (
+    Badge,
+    Block,
+    IntervalPlot,
+    Note,
+    Table,
+    Title,
+    Verdict,
+    is_detail,
+)
+from judgekit.report.numbers import decimal, marks, percent, why_undefined
 from judgekit.report.paper import Paper, fingerprinted, scale_of
+from judgekit.report.systems import ScoreForm
 from judgekit.report.wording import Wording
 
 if TYPE_CHECKING:
     from judgekit.estimation.result import EstimateResult
 
-_BADGES = {
+BADGES = {
     "corrected": Badge("CORRECTED", "good"),
     "uncorrected": Badge("UNCORRECTED", "open"),
     "incomplete": Badge("INCOMPLETE", "bad"),
@@ -29,8 +40,8 @@ _NEXT_STEPS = {
     "incomplete": "label the items that nothing speaks for, with judgekit round new",
 }
 _HIGHER, _NOT_SHOWN = Badge("HIGHER", "good"), Badge("NOT SHOWN", "open")
-_FEW_LABELS = 20
-_MAX_GROUPS_NAMED = 4
+FEW_LABELS = 20
+MAX_GROUPS_NAMED = 4
 _MAX_COVERAGE_WARNINGS = 12
 
 
@@ -38,11 +49,10 @@ class Report:
     """Puts one result into words."""
 
     def __init__(self, result: "EstimateResult") -> None:
-        scale = result.gold.ratings.scale
         self._result, self._estimates = result, result.estimates
         self._wording = Wording.of(result.gold)
-        self._is_rate = scale.has_positive
-        self._subject = f"rate of {scale.levels[1]}" if self._is_rate else "mean"
+        self._form = ScoreForm.of(result.gold)
+        self._is_rate, self._subject = self._form.is_share, self._form.name
         self._is_clustered = result.estimates[0].pool.clusters is not None
         self._level = f"{100 * result.intervals.confidence:g}%"
 
@@ -60,15 +70,17 @@ class Report:
             )
         if len(runs) > 1:
             notes.append(f"An item's verdict is the mean of the judge's {len(runs)} runs.")
+        comparisons = self._comparisons() if result.comparisons else []
         return [
             Title(f"Estimate from {name}", f"{plural(result.items, 'item')}, {labels}"),
             *(result.roles.blocks() if result.roles else ()),
             self._answer(),
             *self._tables(),
             self._plot(),
-            *(self._comparisons() if result.comparisons else ()),
+            *(block for block in comparisons if not is_detail(block)),
             *(Note(warning, "warning") for warning in self.warnings()),
             *(Note(note, "aside") for note in notes),
+            *filter(is_detail, comparisons),
         ]
 
     def lines(self) -> list[dict[str, str]]:
@@ -108,15 +120,16 @@ class Report:
             sentences += result.source.methods()
         else:
             sentences.append(f"Its {self._subject} is reported without correction for its errors.")
+        return Paper([*sentences, *self._intervals_sentences()], self._tables()[0])
+
+    def _intervals_sentences(self) -> Iterator[str]:
         design = "taking items as independent"
         if self._is_clustered:
-            design = f"allowing for differences between {wording.clusters}"
-        sentences.append(
-            f"Intervals ({self._level}) come from a Bayesian bootstrap with a weak prior, {design}."
-        )
-        if (count := len(result.comparisons)) > 1:
-            sentences.append(f"The {count} differences have simultaneous intervals (Bonferroni).")
-        return Paper(sentences, self._tables()[0])
+            design = f"allowing for differences between {self._wording.clusters}"
+        method = "a Bayesian bootstrap with a weak prior"
+        yield f"Intervals ({self._level}) come from {method}, {design}."
+        if (count := len(self._result.comparisons)) > 1:
+            yield f"The {count} differences have simultaneous intervals (Bonferroni)."
 
     def warnings(self) -> list[str]:
         """Return all that a reader must know before trusting the figures."""
@@ -131,7 +144,7 @@ class Report:
         ]
         if len(self._estimates) > MAX_GROUPS_COMPARED:
             warnings.append(
-                f"Groups are compared only where there are at most {MAX_GROUPS_COMPARED}."
+                f"Pairs of groups are listed only where there are at most {MAX_GROUPS_COMPARED}."
             )
         return warnings
 
@@ -161,7 +174,7 @@ class Report:
             if first.judge.value is not None:
                 reasons.append(f"The judge's own count is {self._number(first.judge.value)}.")
         reasons += self._labels_saved()
-        return Verdict(f"What is the {self._subject}?", _BADGES[result.decision], "", reasons)
+        return Verdict(f"What is the {self._subject}?", BADGES[result.decision], "", reasons)
 
     def _labels_saved(self) -> list[str]:
         known = [each for each in self._estimates if each.labels_saved is not None]
@@ -179,7 +192,7 @@ class Report:
             "well."
         ]
 
-    def _columns(self, estimates: GroupEstimates) -> dict[str, Estimate]:
+    def _columns(self, estimates: GroupEstimates | Standing) -> dict[str, Estimate]:
         """Return a group's figures under their headings, which are the same for every group."""
         if self._result.decision == "uncorrected":
             return {"judge": estimates.judge}
@@ -239,16 +252,15 @@ class Report:
         answer = Badge("YES" if differing == count else "SOME", "good") if differing else _NOT_SHOWN
         gloss = f"for new {clusters}" if self._is_clustered else ""
 
-        form = "points" if self._is_rate else "difference"
         rows: list[list[str | Badge]] = [
             [
                 f"{each.a} over {each.b}",
-                *(cell(gap, form) for gap in (each.difference, each.difference.corpus) if gap),
+                *(self._form.gap(gap) for gap in (each.difference, each.difference.corpus) if gap),
                 _HIGHER if each.differs else _NOT_SHOWN,
             ]
             for each in comparisons
         ]
-        header = [f"new {clusters}", "this corpus"] if self._is_clustered else ["difference"]
+        header = [f"new {clusters}", "this corpus"] if first.difference.corpus else ["difference"]
         title = "Differences, in points" if self._is_rate else "Differences"
         caption = why_undefined(*(each.difference for each in comparisons))
         return [
@@ -274,8 +286,8 @@ class Report:
             if (ends := each.judge_bounds) and self._number(ends[0]) != self._number(ends[1])
         ]
         if ranges:
-            text += f"; with them it could be {listing(ranges, _MAX_GROUPS_NAMED)}"
-        if any(each.corrected.value is not None for each in self._estimates):
+            text += f"; with them it could be {listing(ranges, MAX_GROUPS_NAMED)}"
+        if any(each.value is not None for each in result.corrected):
             text += ". The corrected figure covers those items too"
         return [f"{text}."]
 
@@ -331,13 +343,13 @@ class Report:
                 "be wider than they need be. Add a file that says whose each item is.",
             ),
             (
-                lambda each: 0 < each.labelled < min(_FEW_LABELS, each.pool.size),
-                f"with under {_FEW_LABELS} labelled items, the correction is rough.",
+                lambda each: 0 < each.labelled < min(FEW_LABELS, each.pool.size),
+                f"with under {FEW_LABELS} labelled items, the correction is rough.",
             ),
         ]
         for applies, text in checks:
             if names := [each.name for each in self._estimates if applies(each)]:
-                yield self._about(listing(names, _MAX_GROUPS_NAMED), text)
+                yield self._about(listing(names, MAX_GROUPS_NAMED), text)
 
     def _about(self, groups: str | None, text: str) -> str:
         """Start a sentence with the groups that it is about, or else with a capital letter."""
@@ -347,7 +359,7 @@ class Report:
         return percent(value) if self._is_rate else decimal(value)
 
     def _cell(self, estimate: Estimate) -> str:
-        return cell(estimate, "share" if self._is_rate else "coefficient")
+        return self._form.score(estimate)
 
 
 def _two_digits(count: int) -> str:

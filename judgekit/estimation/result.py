@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from judgekit.data.estimate import Estimate
 from judgekit.data.gold import Gold
 from judgekit.data.options import IntervalOptions
 from judgekit.dataset.methods import LabelSource
 from judgekit.dataset.roles import Roles
 from judgekit.estimation.analysis import Comparison, GroupEstimates
+from judgekit.estimation.leaderboard import Standings
+from judgekit.estimation.leaderboard_report import LeaderboardReport
 from judgekit.estimation.pool import JudgementCounts
 from judgekit.estimation.report import Report
 from judgekit.report.blocks import Block
@@ -44,8 +47,17 @@ class EstimateResult(Result):
         """Whether every group was corrected, no item has a label, or neither."""
         if not self.labelled:
             return "uncorrected"
-        is_complete = all(each.corrected.value is not None for each in self.estimates)
+        is_complete = all(each.value is not None for each in self.corrected)
         return "corrected" if is_complete else "incomplete"
+
+    @property
+    def corrected(self) -> list[Estimate]:
+        """Each group's corrected figure."""
+        return [each.corrected for each in self.estimates]
+
+    @property
+    def report(self) -> Report:
+        return Report(self)
 
     @property
     def items(self) -> int:
@@ -71,7 +83,7 @@ class EstimateResult(Result):
     @property
     def warnings(self) -> list[str]:
         """All that a reader must know before trusting the figures."""
-        return Report(self).warnings()
+        return self.report.warnings()
 
     @property
     def broken(self) -> bool:
@@ -105,11 +117,38 @@ class EstimateResult(Result):
         )
 
     def blocks(self, *, show_text: bool) -> list[Block]:
-        return Report(self).blocks()
+        return self.report.blocks()
 
     def paper(self) -> Paper:
-        return Report(self).paper()
+        return self.report.paper()
 
     @property
     def next_step(self) -> str:
-        return Report(self).next_step()
+        return self.report.next_step()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Leaderboard(EstimateResult):
+    """The systems in the order of their corrected scores, with intervals for their ranks."""
+
+    standings: Standings
+
+    @property
+    def has_detail(self) -> bool:
+        return bool(self.comparisons)
+
+    @property
+    def report(self) -> Report:
+        return LeaderboardReport(self)
+
+    @property
+    def corrected(self) -> list[Estimate]:
+        return [each.corrected for each in self.standings.systems]
+
+    def content(self, *, show_text: bool) -> dict[str, Any]:
+        groups = {each.name: each.to_dict() for each in self.estimates}
+        lines = [groups.get(each.name, {}) | each.to_dict() for each in self.standings.systems]
+        own: dict[str, Any] = {"estimates": lines}
+        if self.standings.first_position:
+            own["first_position"] = self.standings.first_position
+        return super().content(show_text=show_text) | plain(own)

@@ -21,7 +21,7 @@ can a column that was taken for a person but looks like something else (`overtur
 With several criteria, a pass needs them all and so takes no correction, but a failure must also
 hold at the Bonferroni level for their number.
 
-`assess` is the place to start. docs/reference/methods.md has the error rates, which
+`assess` is the place to start. docs/reference/accuracy.md has the error rates, which
 `tests.benchmarks.gate` measures.
 """
 
@@ -30,13 +30,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import combinations, product
+from itertools import product
 from typing import Literal
 
 import numpy as np
 
-from judgekit.agreement.decisions import Check, overall_outcome
-from judgekit.agreement.means import bonferroni
+from judgekit.agreement import ranking
+from judgekit.agreement.decisions import Check, bonferroni, overall_outcome
 from judgekit.agreement.sequential import look_confidence
 from judgekit.calibration.analysis import groups_by
 from judgekit.calibration.decisions import (
@@ -51,26 +51,24 @@ from judgekit.data.estimate import Estimate
 from judgekit.data.options import AcceptanceOptions, IntervalOptions, Margin
 from judgekit.data.ratings import ANSWERED, STATUSES
 from judgekit.dataset.roles import Reading
-from judgekit.errors import InputError
 from judgekit.gating.comparison import Comparison
 from judgekit.gating.options import GateOptions
 from judgekit.gating.pair import (
     NO_LABELS,
     NO_VERDICT,
-    ROUNDING_ERROR,
     JudgePair,
     Measure,
     baseline_kappa,
     kappa_difference,
     kappa_imputations,
     labels_of,
-    measured,
     measures_of,
     reference_measure,
     shift,
     summed_bias,
 )
 from judgekit.gating.pool import PooledPair
+from judgekit.gating.systems import JudgedSystems, reference_scores, scorer_of
 
 Decision = Literal["pass", "fail", "inconclusive", "broken"]
 CheckKind = Literal["difference", "floor", "drift", "shift", "order"]
@@ -215,8 +213,7 @@ def _assess_at(comparison: Comparison, confidence: float) -> Assessment:
     labelled = comparison.pair.for_decisions(confidence)
     pool = (comparison.pool or comparison.pair).for_decisions(confidence)
     slices = _slices(comparison.pair, options)
-    systems = _system_scores(comparison, pool)
-    reversals = _reversals(systems, pool, options.acceptance)
+    systems, reversals, of_systems = _systems(comparison, confidence)
     pooled = PooledPair.of(comparison)
     checks = [
         *_non_inferiority(labelled, options, pooled),
@@ -224,8 +221,7 @@ def _assess_at(comparison: Comparison, confidence: float) -> Assessment:
         *drifts(labelled, options, pooled),
         *_shifts(pool, options),
         *_slice_alarms(slices, confidence, options),
-        *(score.check for score in systems.values() if options.rules.max_shift is not None),
-        *(reversal.check for reversal in reversals if not reversal.towards_reference),
+        *of_systems,
     ]
     for completed in comparison.completions:
         checks = _stretched(checks, _assess_at(completed, confidence).checks)
@@ -465,84 +461,97 @@ def _slice_alarms(
 # The systems that the judges score
 
 
-def _system_scores(comparison: Comparison, pool: JudgePair) -> dict[str, SystemScore]:
-    """Score each system. Its check is corrected for the systems or their pairs, if more."""
-    options, labelled = comparison.options, comparison.pair
-    if not (labelled and (column := options.rules.system)):
-        return {}
-    measure, *others = measures_of(pool)
-    if others:
-        raise InputError(
-            "--system needs a score, and these levels have no order",
-            "Name the good ones with --positive, or order them with --scale ordinal and --levels",
-        )
+def _systems(
+    comparison: Comparison, confidence: float
+) -> tuple[dict[str, SystemScore], list[Reversal], list[GateCheck]]:
+    """Return each system's scores, the pairs that change places, and the checks that bind.
+
+    The checks are corrected for the number of systems or of their pairs, whichever is more.
+    """
+    pair, options = comparison.pool or comparison.pair, comparison.options
+    if not (pair and comparison.pair and (scorer := scorer_of(pair.study.gold))):
+        return {}, [], []
+    judged, references = JudgedSystems(pair, scorer), reference_scores(comparison.pair)
+    present = [at for at, items in enumerate(scorer.systems.members) if len(items)]
+    tests = max(len(present), math.comb(len(present), 2))
+    corrected = pair.for_decisions(confidence).corrected_for(tests)
+    (old, new), scores = judged.estimates(), {}
     limit = options.rules.max_shift or mean_tolerance(options.acceptance)
-    groups, scores = groups_by(pool.study.gold, column, "--system"), {}
-    corrected = pool.corrected_for(max(len(groups), math.comb(len(groups), 2)))
-    for name, items in groups.items():
-        pair = (comparison.pool or labelled).slice(items)
-        own_labels = labelled.slice(labelled.study.gold.columns[column] == name)
-        check = _shift_check(corrected.slice(items), measure, limit)
+    for at, (change, check) in zip(
+        present, _system_shifts(judged, present, corrected, limit), strict=True
+    ):
+        name = scorer.systems.names[at]
         scores[name] = SystemScore(
-            items=pair.size,
-            baseline=measured(pair, measure, pair.labels[0]),
-            candidate=measured(pair, measure, pair.labels[1]),
-            change=shift(pair, measure),
-            reference=reference_measure(own_labels, measure),
-            check=replace(check, part=f"{column} {name}"),
+            items=len(scorer.systems.members[at]),
+            baseline=old[at],
+            candidate=new[at],
+            change=change,
+            reference=references.get(name, NO_LABELS),
+            check=replace(check, part=f"{scorer.systems.heading} {name}"),
         )
-    return scores
-
-
-def _reversals(
-    systems: Mapping[str, SystemScore], pool: JudgePair, acceptance: AcceptanceOptions
-) -> list[Reversal]:
-    """Find the pairs of systems that the candidate ranks the other way round."""
-    ranked = [name for name in systems if systems[name].baseline.value is not None]
-    ranked.sort(key=lambda name: -(systems[name].baseline.value or 0))
+    tolerance = mean_tolerance(options.acceptance) * judged.measure.span
+    order = partial(
+        GateCheck,
+        kind="order",
+        pair=corrected,
+        measure=judged.measure,
+        lower=-tolerance,
+        upper=tolerance,
+    )
     reversals = []
-    for ahead, behind in combinations(ranked, 2):
-        a, b = systems[ahead], systems[behind]
-        old, new = _lead(a.baseline, b.baseline), _lead(a.candidate, b.candidate)
-        if not (old > ROUNDING_ERROR and new < -ROUNDING_ERROR):
-            continue
-        assert a.check.measure is not None
-        tolerance = mean_tolerance(acceptance) * a.check.measure.span
-        check = GateCheck(
-            kind="order",
-            name=f"order of {ahead} and {behind}",
-            pair=pool.for_decisions(a.check.pair.confidence),
-            measure=a.check.measure,
-            estimate=_difference_of_shifts(a.check, b.check),
-            lower=-tolerance,
-            upper=tolerance,
-        )
-        true = _lead(a.reference, b.reference)
+    for each in ranking.reversals(judged.scores, corrected.confidence):
+        was, now = each.first.value or 0, each.second.value or 0
+        true = _lead(scores[each.ahead].reference, scores[each.behind].reference)
         reversals.append(
             Reversal(
-                ahead=ahead,
-                behind=behind,
-                baseline=old,
-                candidate=new,
-                towards_reference=true < 0 and abs(new - true) < abs(old - true),
-                check=check,
+                ahead=each.ahead,
+                behind=each.behind,
+                baseline=was,
+                candidate=now,
+                towards_reference=true < 0 and abs(now - true) < abs(was - true),
+                check=order(name=f"order of {each.ahead} and {each.behind}", estimate=each.move),
             )
         )
-    return reversals
+    checks = [score.check for score in scores.values() if options.rules.max_shift is not None]
+    checks += [reversal.check for reversal in reversals if not reversal.towards_reference]
+    # A system with no strength shows no reversal, so a change in why it has none must not pass.
+    is_ranked = any(score.change.value is not None for score in scores.values())
+    for name, score in scores.items() if scorer.systems.is_pairwise else ():
+        is_changed = score.baseline.reason != score.candidate.reason
+        if score.change.value is None and (is_changed or not is_ranked):
+            checks.append(order(name=f"place of {name}", estimate=score.change))
+    return scores, reversals, checks
+
+
+def _system_shifts(
+    judged: JudgedSystems, systems: Sequence[int], corrected: JudgePair, limit: float
+) -> Iterator[tuple[Estimate, GateCheck]]:
+    """Yield how far each system's score moves, and the check that it moves less than the limit.
+
+    A rate or a mean is checked as that of any slice is. A strength depends on all the votes.
+    """
+    measure, scorer = judged.measure, judged.scorer
+    if not scorer.systems.is_pairwise:
+        for items in map(judged.items_of, systems):
+            yield (
+                shift(judged.pair.slice(items), measure),
+                _shift_check(corrected.slice(items), measure, limit),
+            )
+        return
+    changes = scorer.changes(judged.scores, judged.pair.confidence)
+    tested = judged.scores.change.centred().intervals(corrected.confidence, worst_case=True)
+    for at in systems:
+        check = GateCheck(
+            kind="shift",
+            name=f"shift in the {measure.name}",
+            pair=corrected,
+            measure=measure,
+            estimate=tested.at(at, reason=changes[at].reason),
+            lower=-limit * measure.span,
+            upper=limit * measure.span,
+        )
+        yield changes[at], check
 
 
 def _lead(a: Estimate, b: Estimate) -> float:
     return math.nan if a.value is None or b.value is None else a.value - b.value
-
-
-def _difference_of_shifts(a: Check, b: Check) -> Estimate:
-    """Return one system's shift minus another's, taking the two as independent.
-
-    The distances to their bounds are added in quadrature (MOVER; Zou and Donner, 2008).
-    """
-    x, y = a.estimate.value or 0, b.estimate.value or 0
-    if not (a.worst_case_interval and b.worst_case_interval):
-        return Estimate(x - y, reason=a.estimate.reason or b.estimate.reason)
-    (a_low, a_high), (b_low, b_high) = a.worst_case_interval, b.worst_case_interval
-    below, above = math.hypot(x - a_low, b_high - y), math.hypot(a_high - x, y - b_low)
-    return Estimate(x - y, x - y - below, x - y + above)

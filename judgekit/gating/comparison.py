@@ -220,7 +220,7 @@ def _comparison(question: Question, counted: Mask, notes: Sequence[str]) -> Comp
     sides, options = question.sides, question.options
     dataset = replace(question.dataset, held_out=notes)
     comparison = Comparison(
-        **vars(replace(question, dataset=with_systems(dataset, options).take(counted))),
+        **vars(replace(question, dataset=dataset.take(counted))),
         pair=None,
         notes=[*notes, *dataset.notes],
     )
@@ -295,12 +295,6 @@ def counted_items(
     return holdout.counted_items(dataset, judges, options.table.split, fitted=fitted)
 
 
-def with_systems(dataset: Dataset, options: GateOptions) -> Dataset:
-    """Return the dataset with the column of ``--system``, if one was named."""
-    column = options.rules.system
-    return dataset.with_groups(column, "--system") if column else dataset
-
-
 def run_judges(
     work: Sequence[tuple[Dataset, Judge, Sequence[int]]],
     limits: RunLimits,
@@ -330,7 +324,7 @@ def run_judges(
 
 
 def _pair(dataset: Dataset, sides: Sequence[JudgeSource], options: GateOptions) -> JudgePair:
-    gold = with_systems(dataset, options).gold
+    gold = dataset.gold
     raters = dict(gold.ratings.raters)
     for side in sides:
         if side.verdicts is not None:

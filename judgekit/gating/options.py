@@ -1,7 +1,7 @@
 """The options of `gate`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,6 +15,7 @@ from judgekit.data.options import (
     LookOptions,
     OneJudge,
     RunLimits,
+    SystemColumns,
     TableOptions,
 )
 from judgekit.data.rubric import probe_names
@@ -34,7 +35,9 @@ class GateRules(LookOptions):
     )
     require_rate_match: bool = option(False, "Demand proof that the rate has not moved away.")
     require_probes: Names = option((), "Probes that must not flag the candidate, or: all.", "A,B")
-    system: str | None = option(None, "Check the scores and ranking of these systems.", "COL")
+    system: SystemColumns = option(
+        None, "Check the scores and ranking of these systems. Votes have two.", "COL[,COL]"
+    )
     inconclusive: Literal["block", "warn"] = option(
         "block", "Whether an inconclusive gate exits with 3 or 0."
     )
@@ -78,8 +81,7 @@ class GateOptions(CommandOptions):
     intervals: IntervalOptions = group(IntervalOptions)
 
     def __post_init__(self) -> None:
-        if system := self.rules.system:  # Like a slot, that column is known to hold no labels.
-            object.__setattr__(self, "table", replace(self.table, slots=(system,)))
+        object.__setattr__(self, "table", self.table.with_systems(self.rules.system))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

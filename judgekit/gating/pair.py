@@ -15,7 +15,7 @@ import pandas as pd
 
 from judgekit.agreement import coefficients, decisions, rates
 from judgekit.agreement.contrasts import mean_contrast
-from judgekit.agreement.means import bonferroni
+from judgekit.agreement.decisions import bonferroni
 from judgekit.agreement.paired import PairedBootstrap
 from judgekit.agreement.panel import Labels, Panel
 from judgekit.agreement.pooled import PairedVerdicts

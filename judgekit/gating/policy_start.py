@@ -19,7 +19,6 @@ from judgekit.gating.comparison import (
     counted_items,
     resolve_side,
     verdict_warnings,
-    with_systems,
 )
 from judgekit.gating.criteria import divide, load_questions
 from judgekit.gating.history import (
@@ -34,6 +33,7 @@ from judgekit.gating.pair import INAPPLICABLE
 from judgekit.gating.policy import gate_command, name_of, refuse_judge_settings
 from judgekit.gating.policy_file import POLICY_OPTIONS, PolicyFile, write_policy
 from judgekit.gating.probes import RequiredProbes
+from judgekit.gating.systems import scorer_of
 from judgekit.judge.run import as_rater
 from judgekit.judge.sources import JudgeSource
 from judgekit.report.blocks import Block, Note, Title
@@ -168,9 +168,9 @@ def _check_gates_can_run(
 ) -> None:
     """Refuse now what a later gate would refuse."""
     for question in questions.values():
-        for flag, column in (("--by", options.table.by), ("--system", options.rules.system)):
-            if column:
-                groups_by(with_systems(question.dataset, options).gold, column, flag)
+        scorer_of(question.dataset.counted())
+        if options.table.by:
+            groups_by(question.dataset.gold, options.table.by, "--by")
     if watched.judge:
         parts = divide(files, [watched])
         questions = {n: replace(q, sides=parts[n][1]) for n, q in questions.items() if n in parts}

@@ -19,7 +19,7 @@ from judgekit.data.ratings import Ratings
 from judgekit.data.scale import fold
 from judgekit.dataset.other_judges import for_other_judges
 from judgekit.dataset.queue import Queue, RecordedQueue
-from judgekit.errors import InputError
+from judgekit.dataset.systems import systems_in_frame
 from judgekit.formats.paths import file_stem
 from judgekit.formats.table import normalise_name
 from judgekit.gating.checks import Assessment, assess
@@ -132,12 +132,7 @@ def _stored_pool(frame: pd.DataFrame, criterion: str, comparison: Comparison) ->
     """Return both judges' verdicts on the queue's pool, on the scale of the comparison."""
     dataset, options = comparison.dataset, comparison.options
     assert comparison.pair is not None
-    scale, system = dataset.ratings.scale, options.rules.system
-    if system and "system" not in frame:
-        raise InputError(
-            "the gold set's queue was drawn without --system, so it does not know its pool's",
-            "Leave that out, and check the systems with a gate on the pool",
-        )
+    scale = dataset.ratings.scale
     known = [*map(fold, scale.levels)]
     levels = [fold(level) for level in (dataset.files.card or scale).levels]
     recoded = np.array([known.index(level) if level in known else -1 for level in levels])
@@ -154,8 +149,8 @@ def _stored_pool(frame: pd.DataFrame, criterion: str, comparison: Comparison) ->
         clusters_are_people=sample.design.clusters_are_people,
     )
     ratings = Ratings(frame.index.to_numpy(object), sample.ratings.scale, sample.ratings.values, {})
-    columns = {system: frame["system"].to_numpy(object)} if system else {}
-    gold = Gold(ratings=ratings, design=design, columns=columns)
+    systems = sample.systems and systems_in_frame(frame, sample.systems)
+    gold = Gold(ratings=ratings, design=design, systems=systems)
     return JudgePair(Study(gold, options.intervals), old, new)
 
 

@@ -17,7 +17,7 @@ from judgekit.errors import plural
 from judgekit.gating.checks import PROBE_DECISIONS, GateCheck, slice_name
 from judgekit.gating.comparison import Comparison
 from judgekit.gating.figures import FLIP_KINDS, PairedFigure
-from judgekit.gating.pair import ROUNDING_ERROR, measures_of
+from judgekit.gating.pair import ROUNDING_ERROR
 from judgekit.gating.pool import PooledPair
 from judgekit.gating.reasons import check_sentence, confidence_level, signed, unit
 from judgekit.probing.report import describe_finding
@@ -36,6 +36,7 @@ from judgekit.report.blocks import (
 )
 from judgekit.report.numbers import cell, decimal, marks, why_undefined
 from judgekit.report.paper import fingerprinted
+from judgekit.report.systems import ScoreForm, why_unscored
 from judgekit.report.wording import AGREEMENT, Wording
 
 if TYPE_CHECKING:
@@ -293,19 +294,23 @@ def _slice_table(gate: "Gate") -> Table:
 def _system_blocks(gate: "Gate") -> Iterator[Block]:
     comparison, systems = gate.comparison, gate.assessment.systems
     assert comparison.pair is not None
-    measure, reversals = measures_of(comparison.pair)[0], gate.assessment.reversals
-    form, change_form = _value_form(measure.is_share), _change_form(measure.is_share)
+    gold, reversals = comparison.pair.study.gold, gate.assessment.reversals
+    measure, form = next(iter(systems.values())).check.measure, ScoreForm.of(gold)
+    assert measure is not None
+    assert gold.systems is not None
     survives = {"pass": "yes", "fail": "no", "inconclusive": "not shown"}
     ranked = sorted(systems.items(), key=lambda named: -(named[1].baseline.value or 0))
     rows = []
     for name, score in ranked:
         tested = _Tested.of(comparison, [score.check], score.check.part)
-        scores = cell(score.baseline, form), cell(score.candidate, form)
-        change = tested.cell(score.check.name, score.change, change_form)
+        scores = form.score(score.baseline), form.score(score.candidate)
+        change = tested.cell(score.check.name, score.change, _change_form(form.is_share))
         rows.append([name, f"{score.items:,}", *scores, change, survives[score.check.outcome]])
-    header = [comparison.options.rules.system or "", "items", "baseline", "candidate", "change"]
+    header = [gold.systems.heading, "items", "baseline", "candidate", "change"]
     limit = signed(measure, ranked[0][1].check.upper).replace("+", "±") + unit(measure)
     caption = f"A score survives if it is shown to move by less than {limit}."
+    if unscored := why_unscored((name, score.change) for name, score in ranked):
+        caption += f" {unscored}"
     yield Table(f"Each system's {measure.name}", [*header, "survives?"], rows, caption)
     if not reversals:
         yield Note("No two systems change places.")

@@ -24,7 +24,7 @@ from judgekit.annotation.sampling import Sample
 from judgekit.annotation.verdicts import PoolJudge, PoolVerdicts, find_verdicts
 from judgekit.calibration.options import AgreeOptions
 from judgekit.data.arrays import Floats, Ints, Mask, Texts
-from judgekit.data.option_group import as_names, options_of
+from judgekit.data.option_group import as_names, names_in, options_of
 from judgekit.data.options import MOST_LABELS, TableOptions
 from judgekit.data.ratings import failure_code
 from judgekit.data.rubric import Rubric
@@ -33,6 +33,7 @@ from judgekit.dataset.dataset import Dataset
 from judgekit.dataset.files import DataFiles, open_data
 from judgekit.dataset.join import JoinedTables
 from judgekit.dataset.queue import RULES, Queue, chances_in
+from judgekit.dataset.systems import frame_columns
 from judgekit.errors import InputError, choose_from, listing, plural, quote
 from judgekit.formats.folder import is_vacant
 from judgekit.formats.gold_set import QueueRecord
@@ -261,7 +262,7 @@ def draw_until_decided(
         codes, chances = _neyman(verdicts, ids, rubric, rules)
         frame = frame.assign(**codes)
     if system := rules[""].get("system"):
-        frame["system"] = pool.joined.required(system, "--system", in_frame)
+        frame = frame.assign(**frame_columns(pool.joined, names_in(system), in_frame))
     known_as = [{source.fingerprint or file_stem(source.name)} for source in sources]
     look = max(gold.card.look_at(known_as) if gold.card else 1, options.queue.rules.look)
     draws = distinct_draws([each for each in gold.rounds if each.retired is None])

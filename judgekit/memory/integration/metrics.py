@@ -21,10 +21,10 @@ import pandas as pd
 
 from judgekit.agreement.bootstrap import BayesianBootstrap
 from judgekit.agreement.correlation import spearman
+from judgekit.agreement.decisions import bonferroni
 from judgekit.agreement.means import (
     ClusteredMean,
     Direction,
-    bonferroni,
     clustered_difference,
     clustered_mean,
     direction,

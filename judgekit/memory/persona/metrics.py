@@ -14,13 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from judgekit.agreement.means import (
-    ClusteredMean,
-    bonferroni,
-    clustered_mean,
-    collapse_repeats,
-    undefined_mean,
-)
+from judgekit.agreement.decisions import bonferroni
+from judgekit.agreement.means import ClusteredMean, clustered_mean, collapse_repeats, undefined_mean
 from judgekit.agreement.within_person import mean_difference
 from judgekit.data.arrays import Floats
 from judgekit.data.options import IntervalOptions

@@ -24,8 +24,6 @@ from judgekit.estimation.pool import (
     Group,
     GroupedPool,
     JudgementCounts,
-    numeric_pool,
-    reference_labels,
 )
 from judgekit.formats.rubric_file import read_rubric
 from judgekit.formats.table import Table
@@ -173,7 +171,7 @@ def pool_by_condition(gold: Gold, answers: Answers, verdicts: Floats) -> Grouped
 
 def _pool(gold: Gold, positions: Ints, verdicts: Floats, people: Ints | None) -> Pool:
     """``positions`` has each item's position in the gold set, or -1."""
-    labels = np.where(positions >= 0, reference_labels(gold.ratings)[positions], np.nan)
+    labels = np.where(positions >= 0, gold.ratings.reference_labels()[positions], np.nan)
     labelled, drawn = ~np.isnan(labels), gold.design
     design = SamplingDesign(len(positions), people, sampled=labelled)
     if not labelled.all():
@@ -182,5 +180,5 @@ def _pool(gold: Gold, positions: Ints, verdicts: Floats, people: Ints | None) ->
             design = replace(design, weights=drawn.weights[positions] * labelled)
         if drawn.strata is not None and domain.strata is not None:
             design = replace(design, strata=np.where(labelled, drawn.strata[positions], -1))
-    pool = numeric_pool(gold.ratings, verdicts, labels, design)
+    pool = Pool.of(gold.ratings, verdicts, labels, design)
     return replace(pool, design=pool.cells.fitted_design())

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from judgekit.agreement.means import ClusteredMean, Span, direction
+from judgekit.agreement.gaps import Span
+from judgekit.agreement.means import ClusteredMean, direction
 from judgekit.report.blocks import Badge, IntervalPlot, Table
 from judgekit.report.numbers import cell, decimal, marks, percent, points, why_undefined
 

@@ -1,0 +1,269 @@
+"""Several systems' scores with their joint uncertainty, and the gaps between them.
+
+Every comparison of systems or conditions ends in `gaps_between`. Systems that answer the same
+prompts, or serve the same people, rise and fall together, so a gap is known better than the two
+intervals suggest. Each score's error is therefore kept as a sum over the units that were sampled,
+and the products of those sums give the covariances (the linearised cluster jackknife).
+
+Student's interval is too narrow where two systems seldom differ, so each score also allows for one
+item that the sample may have missed, as in Bonett and Price's (2012) interval for paired
+proportions. `tests.benchmarks.systems` measures the coverage.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import stdtrit
+
+from judgekit.agreement.design_effect import kish_size_from_sums
+from judgekit.data.arrays import Floats, Ints, Mask, sum_by
+from judgekit.data.estimate import Estimate
+
+#: The lowest value that an item can have, and the highest.
+Span = tuple[float, float]
+
+RATE: Span = (0.0, 1.0)
+ONE_UNIT = "an interval needs two or more items, from two or more prompts or clusters"
+
+#: Two scores are tied if they differ by less than this share of the largest, which is rounding.
+_TIED = 1e-11
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class EstimateArray:
+    """Estimates with their intervals, as arrays of one shape. Whatever is undefined is NaN."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+    def at(self, *index: int, reason: str | None = None) -> Estimate:
+        """Return one estimate. ``reason`` is given if its value or its interval is undefined."""
+        value, low, high = (float(part[index]) for part in (self.value, self.low, self.high))
+        if np.isnan(low + high):
+            return Estimate(None if np.isnan(value) else value, reason=reason or ONE_UNIT)
+        return Estimate(value, low, high)
+
+    def clipped(self, limit: float) -> "EstimateArray":
+        """Return the estimates with no interval further than ``limit`` from zero."""
+        return replace(self, low=np.maximum(self.low, -limit), high=np.minimum(self.high, limit))
+
+    def among(self, systems: Ints) -> "EstimateArray":
+        """Return the gaps between these systems alone, in this order."""
+        block = np.ix_(systems, systems)
+        return EstimateArray(self.value[block], self.low[block], self.high[block])
+
+    def within(self, limit: float) -> Mask:
+        """Mark the estimates that are shown to be nearer to zero than ``limit``."""
+        return (self.low > -limit) & (self.high < limit)
+
+
+def gaps_between(
+    scores: EstimateArray, covariance: Floats, unseen: Floats | None = None
+) -> EstimateArray:
+    """Return each score (in the rows) less each other (in the columns), from their own intervals.
+
+    This is the method of variance estimates recovery (Zou and Donner, 2008). ``covariance`` is on
+    the scale of the intervals, so that its diagonal has the squared half-widths of Student's. What
+    an interval adds to that is not shared between scores, but two that always agreed may yet differ
+    by their ``unseen`` margins.
+    """
+    value = scores.value[:, None] - scores.value
+    value[np.abs(value) <= _TIED * np.nanmax(np.abs(scores.value), initial=0)] = 0
+    norms = np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+    correlation = covariance / np.where(norms > 1e-20, norms, np.inf)
+    below, above = (scores.value - scores.low)[:, None], scores.high - scores.value
+    shared = np.minimum(covariance, correlation * below * above)
+    variance = np.maximum(below**2 + above**2 - 2 * shared, 0)
+    if unseen is not None:
+        variance += np.maximum(correlation, 0) * np.outer(unseen, unseen)
+    margin = np.sqrt(variance)
+    return EstimateArray(value, value - margin, value + margin.T)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Scores:
+    """A score for each system. A system that has none has NaN, and a reason."""
+
+    names: Sequence[str]
+    values: Floats
+    reasons: Sequence[str | None]
+    covariance: Floats
+    #: The degrees of freedom of each score's variance. With none, it has no interval.
+    freedom: Floats
+    #: How far each score could fall, and how far it could rise, were its failed judgements known.
+    slack: Floats
+
+    @property
+    def order(self) -> Ints:
+        """The systems from the highest score to the lowest, and then those that have none."""
+        return np.argsort(-self.values, kind="stable")
+
+    def intervals(self, confidence: float, *, worst_case: bool = False) -> EstimateArray:
+        """Return Student's intervals. In the ``worst_case`` they allow for failed judgements."""
+        margin = self.t(confidence) * np.sqrt(np.maximum(self.covariance.diagonal(), 0))
+        fall, rise = self.slack * worst_case
+        return EstimateArray(self.values, self.values - margin - fall, self.values + margin + rise)
+
+    def estimates(self, confidence: float) -> list[Estimate]:
+        intervals = self.intervals(confidence)
+        return [intervals.at(at, reason=reason) for at, reason in enumerate(self.reasons)]
+
+    def gaps(self, confidence: float, *, worst_case: bool = False) -> EstimateArray:
+        """Return each score less each other one, with the intervals of `gaps_between`."""
+        t = self.t(confidence)
+        gaps = gaps_between(self.intervals(confidence), self.covariance * np.outer(t, t))
+        fall = (self.slack[0][:, None] + self.slack[1]) * worst_case
+        return EstimateArray(gaps.value, gaps.low - fall, gaps.high + fall.T)
+
+    def centred(self) -> Self:
+        """Return each score less the mean of those that are defined."""
+        defined = ~np.isnan(self.values)
+        centring = np.diag(defined) - np.outer(defined, defined) / max(defined.sum(), 1)
+        values = np.where(defined, centring @ np.nan_to_num(self.values), np.nan)
+        return replace(self, values=values, covariance=centring @ self.covariance @ centring)
+
+    def t(self, confidence: float) -> Floats:
+        """Return the half-width of each score's interval, in standard errors."""
+        t = stdtrit(np.maximum(self.freedom, 1), (1 + confidence) / 2)
+        return np.where(self.freedom > 1e-9, t, np.nan)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Errors:
+    """What each unit of sampling adds to each system's sum, scaled as the jackknife does."""
+
+    #: A sparse matrix of units by systems.
+    deviations: Any
+    freedom: Floats
+    #: What one more item of each system would typically weigh.
+    unit_weights: Floats
+
+    @staticmethod
+    def of(
+        units: Ints, systems: Ints, residuals: Floats, weights: Floats, shape: tuple[int, int]
+    ) -> "Errors":
+        """Sum the weighted residuals of some items, each of which has a unit and a system."""
+        from scipy.sparse import coo_array  # It is slow to import, and most reports never need it.
+
+        count, totals = shape[1], sum_by(systems, weights, shape[1])
+        totals[totals == 0] = 1
+        deviations, sizes = (
+            coo_array((each, (units, systems)), shape=shape).tocsr()
+            for each in (weights * residuals, weights)
+        )
+        system, shares = sizes.indices, sizes.data / totals[sizes.indices]
+        present = np.maximum(np.bincount(system, minlength=count), 1)
+        rest = np.where(shares < 1 - 1e-9, 1 - shares, np.inf)
+        deviations.data *= np.sqrt(1 - 1 / present)[system] / rest
+        squares = sum_by(system, shares**2, count)
+        effective = kish_size_from_sums(np.ones(count), np.where(squares > 0, squares, 1))
+        unit_weights = sum_by(systems, weights**2, count) / totals
+        return Errors(deviations=deviations, freedom=effective - 1, unit_weights=unit_weights)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinearScores(Scores):
+    """Scores whose errors are those of some sums, times a matrix of ``loadings``."""
+
+    errors: Errors
+    loadings: Floats
+
+    @staticmethod
+    def of(
+        names: Sequence[str],
+        values: Floats,
+        reasons: Sequence[str | None],
+        errors: Errors,
+        loadings: Floats,
+        *,
+        step: float,
+        slack: Floats,
+    ) -> "LinearScores":
+        """``step`` is the residual of the item that each system's sample may have missed."""
+        products = (errors.deviations.T @ errors.deviations).toarray()
+        products += np.diag((step * errors.unit_weights) ** 2)
+        return LinearScores(
+            names=names,
+            values=values,
+            reasons=reasons,
+            covariance=loadings.T @ products @ loadings,
+            freedom=errors.freedom,
+            slack=slack,
+            errors=errors,
+            loadings=loadings,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class PairedScores:
+    """The same systems, scored in two ways on the same units: by people and a judge, say."""
+
+    first: LinearScores
+    second: LinearScores
+
+    @cached_property
+    def cross_covariance(self) -> Floats:
+        products = (self.first.errors.deviations.T @ self.second.errors.deviations).toarray()
+        covariance: Floats = self.first.loadings.T @ products @ self.second.loadings
+        return covariance
+
+    @cached_property
+    def change(self) -> Scores:
+        """Each system's second score less its first."""
+        first, second, cross = self.first, self.second, self.cross_covariance
+        return Scores(
+            names=first.names,
+            values=second.values - first.values,
+            reasons=[a or b for a, b in zip(first.reasons, second.reasons, strict=True)],
+            covariance=first.covariance + second.covariance - cross - cross.T,
+            freedom=np.minimum(first.freedom, second.freedom),
+            slack=second.slack + first.slack[::-1],
+        )
+
+
+def mean_scores(
+    values: Floats,
+    systems: Ints,
+    units: Ints,
+    weights: Floats,
+    *,
+    names: Sequence[str],
+    span: Span,
+    if_none: str,
+    used: Mask | None = None,
+) -> LinearScores:
+    """Return the weighted mean of each system's values. NaN is a failed judgement.
+
+    An item with no weight is ignored. One that failed, or is not ``used``, is left out of the mean
+    and enters its worst-case bounds (Manski, 1989). ``if_none`` is the reason for having no mean.
+    """
+    count, counted = len(names), (weights > 0) & (systems >= 0)
+    known = counted & ~np.isnan(values) & (True if used is None else used)
+    totals = sum_by(systems[known], weights[known], count)
+    means = sum_by(systems[known], (weights * values)[known], count) / np.where(
+        totals, totals, np.nan
+    )
+    residuals, shape = values[known] - means[systems[known]], (units.max(initial=0) + 1, count)
+    errors = Errors.of(units[known], systems[known], residuals, weights[known], shape)
+
+    lacking = np.flatnonzero(counted & ~known)
+    owners = systems[lacking]
+    shares = weights[lacking] / (totals + sum_by(owners, weights[lacking], count))[owners]
+    fall, rise = (
+        sum_by(owners, shares * (np.nan_to_num(values[lacking], nan=end) - means[owners]), count)
+        for end in span
+    )
+    return LinearScores.of(
+        names,
+        means,
+        [None if total else if_none for total in totals],
+        errors,
+        np.diag(1 / np.where(totals, totals, np.inf)),
+        # A missed item of a rate lies at the far end. A grade is taken to lie half as far.
+        step=(span[1] - span[0]) / (1 if span == RATE else 2),
+        slack=np.maximum([-fall, rise], 0),
+    )

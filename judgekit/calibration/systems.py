@@ -1,0 +1,332 @@
+"""The third decision about a judge: whether the reference would rank some systems the same way.
+
+It ``differs`` if a pair that the reference is shown to separate changes places under the judge, and
+its gap is shown to move. All the pairs share that chance of a false alarm. It is the ``same`` if
+every pair is shown to keep its order, or to be within the tolerance of a tie under both. Otherwise
+it is ``not_shown``. A failed judgement counts at its best and its worst.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from judgekit.agreement import coefficients
+from judgekit.agreement.decisions import FAMILYWISE_ERROR_RATE, shared_confidence
+from judgekit.agreement.gaps import PairedScores
+from judgekit.agreement.homogeneity import homogeneity_test
+from judgekit.agreement.panel import Panel
+from judgekit.agreement.ranking import (
+    Ranking,
+    Reversal,
+    confidence_for_pairs,
+    kendall,
+    reversals,
+    unsettled_pairs,
+)
+from judgekit.agreement.study import ONLY_FLAGS, Study
+from judgekit.agreement.systems import (
+    LOG_ODDS_SPAN,
+    NO_LABEL,
+    NO_VERDICT,
+    FirstPosition,
+    SystemScorer,
+)
+from judgekit.calibration.analysis import Analysis
+from judgekit.calibration.decisions import FEW_CLUSTERS, mean_tolerance, scale_span, share_tolerance
+from judgekit.calibration.judges import without_judge
+from judgekit.calibration.raters import FigureSet, ceiling
+from judgekit.data.arrays import Floats, Mask
+from judgekit.data.estimate import Estimate
+from judgekit.data.options import Margin
+from judgekit.dataset.roles import Reading
+
+_NOT_BOTH = "no item has both a reference label and a verdict"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SystemFigures(FigureSet):
+    """One system's score by the judge and by the reference, and how well they agree on it."""
+
+    items: int
+    judge: Estimate
+    reference: Estimate
+    #: The judge's score less the reference's.
+    bias: Estimate
+    kappa: Estimate
+
+
+@dataclass(frozen=True, slots=True)
+class WinRecord:
+    """The wins, losses and ties of system ``a`` against system ``b``."""
+
+    a: str
+    b: str
+    judge: Sequence[int]
+    reference: Sequence[int]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"a": self.a, "b": self.b, "judge": self.judge, "reference": self.reference}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Sides:
+    """A judge's verdicts and the reference's labels, as scores of the same systems."""
+
+    scorer: SystemScorer
+    verdicts: Floats
+    #: The items that the judge attempted and, if there is a reference, that have a label.
+    counted: Mask
+    scores: PairedScores
+
+    @staticmethod
+    def of(scorer: SystemScorer, judge: str) -> "_Sides":
+        counted = np.zeros(scorer.sample.size, dtype=bool)
+        counted[scorer.ratings.raters[judge].items] = not scorer.sample.flagged_by
+        labelled, verdicts = ~np.isnan(scorer.labels), scorer.verdicts([judge])
+        counted &= labelled if labelled.any() else True
+        reasons = (
+            [ONLY_FLAGS.reason or ""] * 2 if scorer.sample.flagged_by else [_NOT_BOTH, NO_VERDICT]
+        )
+        reference = scorer.scores(scorer.labels, counted & labelled, reasons[0])
+        paired = PairedScores(reference, scorer.scores(verdicts, counted, reasons[1]))
+        return _Sides(scorer, verdicts, counted, paired)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SystemsAgreement:
+    """Whether a judge orders the systems as the reference does, with the figures behind that."""
+
+    ranking: Ranking
+    kendall: Estimate
+    #: In the reference's order, highest first.
+    scores: Mapping[str, SystemFigures]
+    reversals: Sequence[Reversal]
+    #: The level of the reversals' intervals.
+    confidence: float
+    #: The pairs that are not shown to keep their order, nor to be within ``tolerance`` of a tie.
+    unsettled: Sequence[tuple[str, str]]
+    tolerance: float
+    #: The systems on which the judge's kappa is far below its usual one, worst first, each with
+    #: the ceiling on that system.
+    breakdowns: Mapping[str, Estimate]
+    #: Why it is not shown, whatever the pairs say.
+    withheld_because: str = ""
+    #: These two are for pairwise votes.
+    first_position: FirstPosition | None = None
+    wins: Sequence[WinRecord] = ()
+    _scores: PairedScores
+
+    def differs_among(self, criteria: int) -> bool:
+        """Say whether it still differs when so many criteria share the chance of a false alarm."""
+        found = reversals(self._scores, shared_confidence(self.confidence, criteria))
+        return self.ranking == "differs" and any(each.is_shown for each in found)
+
+    def to_dict(self) -> dict[str, Any]:
+        votes = {"first_position": self.first_position, "wins": self.wins}
+        return {
+            "ranking": self.ranking,
+            "kendall": self.kendall,
+            "scores": self.scores,
+            "reversals": [
+                {
+                    "ahead": each.ahead,
+                    "behind": each.behind,
+                    "reference": each.first,
+                    "judge": each.second,
+                    "move": each.move,
+                    "confidence": self.confidence,
+                    "shown": each.is_shown,
+                }
+                for each in self.reversals
+            ],
+            "unsettled": self.unsettled,
+            "tolerance": self.tolerance,
+            "breakdowns": list(self.breakdowns),
+            **(votes if self.first_position else {}),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class SystemsAnalysis:
+    """The systems of one question, under each judge."""
+
+    scorer: SystemScorer
+    judges: Mapping[str, SystemsAgreement]
+    #: With no judge, the reference's own scores, highest first.
+    reference: Mapping[str, Estimate]
+
+    def to_dict(self) -> dict[str, Any]:
+        scores = {name: {"reference": estimate} for name, estimate in self.reference.items()}
+        return {"columns": self.scorer.systems.columns, **({"scores": scores} if scores else {})}
+
+
+def analyse_systems(analysis: Analysis, readings: Sequence[Reading]) -> SystemsAnalysis | None:
+    """Compare each judge's order of the systems with the reference's, if there are systems."""
+    gold, intervals = analysis.study.gold, analysis.study.intervals
+    if gold.systems is None:
+        return None
+    scorer = SystemScorer(gold.systems, gold.ratings, gold.design)
+    if analysis.judges:
+        judges = {name: _compare(analysis, scorer, name, readings) for name in analysis.judges}
+        return SystemsAnalysis(scorer, judges, {})
+    labelled = ~np.isnan(scorer.labels)
+    scores = scorer.scores(scorer.labels, labelled, NO_LABEL)
+    estimates = scorer.estimates(scores, scorer.labels, labelled, intervals)
+    return SystemsAnalysis(scorer, {}, {scores.names[at]: estimates[at] for at in scores.order})
+
+
+def _compare(
+    analysis: Analysis, scorer: SystemScorer, judge: str, readings: Sequence[Reading]
+) -> SystemsAgreement:
+    study, sides = analysis.study, _Sides.of(scorer, judge)
+    tolerance = _tolerance(analysis, scorer)
+    confidence = confidence_for_pairs(analysis.look.confidence, len(scorer.systems.names))
+    # As for the other decisions, few clusters halve the error that a pass is allowed.
+    is_few = (scorer.design.cluster_count or FEW_CLUSTERS) < FEW_CLUSTERS
+    to_pass = shared_confidence(analysis.look.confidence, 1 + is_few)
+
+    def decide(scores: PairedScores) -> Ranking:
+        if any(each.is_shown for each in reversals(scores, confidence)):
+            return "differs"
+        return "not_shown" if unsettled_pairs(scores, to_pass, tolerance) else "same"
+
+    ranking = decide(sides.scores)
+    withheld = _withheld(analysis, sides, judge, ranking, readings, decide)
+    panel_of = _panels(study, scorer, judge)
+    figures = _figures(study, sides, panel_of)
+    return SystemsAgreement(
+        ranking="not_shown" if withheld else ranking,
+        kendall=study.withhold_if_biased(kendall(sides.scores, study.intervals)),
+        scores=figures,
+        reversals=reversals(sides.scores, confidence),
+        confidence=confidence,
+        unsettled=unsettled_pairs(sides.scores, to_pass, tolerance),
+        tolerance=tolerance,
+        breakdowns={
+            name: _ceiling(study, panel_of(name))
+            for name in _breakdowns(study, figures, analysis.acceptance.kappa_margin)
+        },
+        withheld_because=withheld,
+        first_position=scorer.first_position(sides.verdicts, study.intervals.confidence),
+        wins=_wins(sides),
+        _scores=sides.scores,
+    )
+
+
+def _tolerance(analysis: Analysis, scorer: SystemScorer) -> float:
+    """Return how near two scores are if they count as tied. For votes it is in log-odds."""
+    study, acceptance, labelled = analysis.study, analysis.acceptance, ~np.isnan(scorer.labels)
+    if scorer.systems.is_pairwise:
+        return LOG_ODDS_SPAN * mean_tolerance(acceptance)
+    if study.scale.graded:
+        return scale_span(study, study.pool.codes) * mean_tolerance(acceptance)
+    if not (labelled.any() and scorer.has_score):
+        return mean_tolerance(acceptance)
+    rate = np.average(scorer.labels[labelled], weights=scorer.sample.shares()[labelled])
+    return share_tolerance(study, float(rate), acceptance)
+
+
+def _withheld(
+    analysis: Analysis,
+    sides: _Sides,
+    judge: str,
+    ranking: Ranking,
+    readings: Sequence[Reading],
+    decide: Callable[[PairedScores], Ranking],
+) -> str:
+    """Say why no decision stands, if none does."""
+    scorer = sides.scorer
+    if len(scorer.systems.names) < 2:
+        return "there is only one system"
+    if scorer.sample.unresolved:
+        return "how the sample was drawn is in doubt"
+    if ranking != "same":
+        return ""
+    if analysis.decisions[judge].broken:
+        return "too many judgements failed"
+    for reading in readings:
+        other = _Sides.of(replace(scorer, ratings=reading.of(scorer.ratings)), judge)
+        if (outcome := decide(other.scores)) == "differs" or (
+            outcome != "same" and reading.is_suspected
+        ):
+            return f"it rests on a guess, and would not hold if {reading.change}"
+    return ""
+
+
+def _panels(study: Study, scorer: SystemScorer, judge: str) -> Callable[[str], Panel]:
+    """Return a function from a system's name to its panel of the reference and the judge.
+
+    Each is cut from the patterns of the whole panel, so that it costs only as much as its items.
+    """
+    labels, systems = study.labels[judge], scorer.systems
+    shared = (study.reference_counts > 0) & labels.covers(scorer.sample.size)
+    panel, pattern = study.with_reference(labels), np.zeros(len(shared), dtype=np.intp)
+    if panel.size:
+        pattern[shared], panel = panel.patterns()
+
+    def panel_of(system: str) -> Panel:
+        items = systems.members[systems.names.index(system)]
+        items = items[shared[items]]
+        return panel.resample(pattern[items], scorer.design.domain(items))
+
+    return panel_of
+
+
+def _figures(
+    study: Study, sides: _Sides, panel_of: Callable[[str], Panel]
+) -> dict[str, SystemFigures]:
+    scorer, scores, intervals = sides.scorer, sides.scores, study.intervals
+    reference = scorer.estimates(scores.first, scorer.labels, sides.counted, intervals)
+    judge = scorer.estimates(scores.second, sides.verdicts, sides.counted, intervals)
+    biases, figures = scorer.changes(scores, intervals.confidence), {}
+    for at in scores.first.order:
+        panel = panel_of(name := scorer.systems.names[at])
+        statistic = coefficients.judge_kappa(study.headline_distance(panel), panel.raters - 1)
+        figures[name] = SystemFigures(
+            items=int(sides.counted[scorer.systems.members[at]].sum()),
+            judge=judge[at],
+            reference=reference[at],
+            bias=biases[at],
+            kappa=ONLY_FLAGS
+            if scorer.sample.flagged_by
+            else study.bootstrap(panel).estimate(statistic),
+        )
+    return figures
+
+
+def _breakdowns(study: Study, figures: Mapping[str, SystemFigures], margin: Margin) -> list[str]:
+    """Return the systems whose kappa is shown to be over the margin below the others' median.
+
+    There are none unless the kappas are shown to differ at all, which shares the false alarms.
+    """
+    kappas = {name: each.kappa for name, each in figures.items() if each.kappa.high is not None}
+    test = homogeneity_test([*kappas.values()], study.intervals.confidence)
+    if test.p_value is None or test.p_value >= FAMILYWISE_ERROR_RATE:
+        return []
+
+    def breaks_down(system: str) -> bool:
+        usual = median(kappa.value or 0 for name, kappa in kappas.items() if name != system)
+        return (kappas[system].high or 0) < usual - margin.of(usual)
+
+    return sorted(filter(breaks_down, kappas), key=lambda name: kappas[name].value or 0)
+
+
+def _ceiling(study: Study, panel: Panel) -> Estimate:
+    reference = without_judge(panel)
+    return ceiling(study, reference.keep(np.bincount(reference.item) > 1))
+
+
+def _wins(sides: _Sides) -> list[WinRecord]:
+    scorer, order = sides.scorer, sides.scores.first.order
+    if not scorer.systems.is_pairwise:
+        return []
+    names, weights = scorer.systems.names, 1.0 * sides.counted
+    judge, reference = (scorer.votes(v, weights).tally() for v in (sides.verdicts, scorer.labels))
+    met = np.triu((judge + reference).any(axis=2)[np.ix_(order, order)])
+    return [
+        WinRecord(names[a], names[b], judge[a, b].tolist(), reference[a, b].tolist())
+        for a, b in order[np.argwhere(met)]
+    ]
