@@ -167,7 +167,7 @@ def corrected_strengths(
     people, judge = _Fit.of(labelled, reasons[0]), _Fit.of(judged, reasons[1])
     of_pool, control = judge.errors(judge.residuals), judge.residuals * people.fitted
     weighted = labelled.weights**2 * control
-    slope = np.clip(weighted @ people.residuals / max(weighted @ control, 1e-300), 0, 1)
+    slope = np.clip(weighted @ people.residuals / (float(weighted @ control) or 1), 0, 1)
     imbalance = labelled.table(labelled.weights * control, people.fitted)
     step = people.loadings @ (imbalance.sum(axis=1) - imbalance.sum(axis=0))
     errors = people.errors(people.residuals - slope * control)
@@ -185,7 +185,7 @@ def _comparable(wins: Floats, if_none: str) -> tuple[Mask, list[str | None]]:
     """
     from scipy.sparse.csgraph import connected_components  # It is slow to import.
 
-    has_won, has_lost = wins.any(axis=1), wins.any(axis=0)
+    has_won, has_lost = wins.sum(axis=1) > 0, wins.sum(axis=0) > 0
     linked, group = (
         connected_components(wins > 0, connection=how)[1] for how in ("weak", "strong")
     )

@@ -75,22 +75,40 @@ def reversals(scores: PairedScores, confidence: float) -> list[Reversal]:
     ]
 
 
-def unsettled_pairs(
-    scores: PairedScores, confidence: float, tolerance: float
-) -> list[tuple[str, str]]:
-    """Return the pairs that are not shown to keep their order, nor to be nearly tied in both ways.
+@dataclass(frozen=True, slots=True)
+class RankingTest:
+    """The rule for whether two ways of scoring put the systems in the same order.
 
-    The two orders are the same if there is no such pair. That is an intersection-union test
-    (Berger, 1982), so it needs no correction for the number of pairs.
+    The order ``differs`` if a pair that the first way is shown to separate changes places, and its
+    gap is shown to move. All the pairs share that chance of a false alarm. It is the ``same`` if
+    every pair is shown to keep its order, or to be within ``tolerance`` of a tie in both ways. That
+    is an intersection-union test (Berger, 1982), and needs no correction for the number of pairs.
+    A failed judgement counts at its best and at its worst.
     """
-    first, second = (
-        each.gaps(confidence, worst_case=True) for each in (scores.first, scores.second)
-    )
-    keeps_order = (first.low > 0) & (second.low > 0)
-    is_settled = keeps_order | keeps_order.T | (first.within(tolerance) & second.within(tolerance))
-    names, order = scores.first.names, scores.first.order
-    is_open = np.triu(~is_settled[np.ix_(order, order)], 1)
-    return [(names[a], names[b]) for a, b in order[np.argwhere(is_open)]]
+
+    confidence: float
+    tolerance: float
+    halves_false_passes: bool = False
+
+    def decide(self, scores: PairedScores) -> Ranking:
+        if any(each.is_shown for each in self.reversals(scores)):
+            return "differs"
+        return "not_shown" if self.unsettled_pairs(scores) else "same"
+
+    def reversals(self, scores: PairedScores) -> list[Reversal]:
+        return reversals(scores, confidence_for_pairs(self.confidence, len(scores.first.names)))
+
+    def unsettled_pairs(self, scores: PairedScores) -> list[tuple[str, str]]:
+        """Return the pairs that keep the order from being shown to be the same."""
+        level = shared_confidence(self.confidence, 1 + self.halves_false_passes)
+        first, second = (
+            each.gaps(level, worst_case=True) for each in (scores.first, scores.second)
+        )
+        keeps_order = (first.low > 0) & (second.low > 0)
+        is_tied = first.within(self.tolerance) & second.within(self.tolerance)
+        names, order = scores.first.names, scores.first.order
+        is_open = np.triu(~(keeps_order | keeps_order.T | is_tied)[np.ix_(order, order)], 1)
+        return [(names[a], names[b]) for a, b in order[np.argwhere(is_open)]]
 
 
 def kendall(scores: PairedScores, intervals: IntervalOptions) -> Estimate:

@@ -88,7 +88,7 @@ class Agreement(Settling):
 
     @cached_property
     def systems_report(self) -> SystemsReport | None:
-        return self.systems and SystemsReport(self.analysis, self.systems)
+        return SystemsReport(self.analysis, self.systems) if self.systems else None
 
     @property
     def broken(self) -> bool:

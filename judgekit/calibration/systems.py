@@ -1,9 +1,7 @@
 """The third decision about a judge: whether the reference would rank some systems the same way.
 
-It ``differs`` if a pair that the reference is shown to separate changes places under the judge, and
-its gap is shown to move. All the pairs share that chance of a false alarm. It is the ``same`` if
-every pair is shown to keep its order, or to be within the tolerance of a tie under both. Otherwise
-it is ``not_shown``. A failed judgement counts at its best and its worst.
+`RankingTest` has the rule. This module applies it to a judge, withholds what may not be trusted,
+and adds each system's own figures.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -20,11 +18,10 @@ from judgekit.agreement.homogeneity import homogeneity_test
 from judgekit.agreement.panel import Panel
 from judgekit.agreement.ranking import (
     Ranking,
+    RankingTest,
     Reversal,
     confidence_for_pairs,
     kendall,
-    reversals,
-    unsettled_pairs,
 )
 from judgekit.agreement.study import ONLY_FLAGS, Study
 from judgekit.agreement.systems import (
@@ -104,11 +101,9 @@ class SystemsAgreement:
     #: In the reference's order, highest first.
     scores: Mapping[str, SystemFigures]
     reversals: Sequence[Reversal]
-    #: The level of the reversals' intervals.
-    confidence: float
-    #: The pairs that are not shown to keep their order, nor to be within ``tolerance`` of a tie.
+    #: The pairs that are not shown to keep their order, nor to be within the tolerance of a tie.
     unsettled: Sequence[tuple[str, str]]
-    tolerance: float
+    test: RankingTest
     #: The systems on which the judge's kappa is far below its usual one, worst first, each with
     #: the ceiling on that system.
     breakdowns: Mapping[str, Estimate]
@@ -119,10 +114,15 @@ class SystemsAgreement:
     wins: Sequence[WinRecord] = ()
     _scores: PairedScores
 
+    @property
+    def confidence(self) -> float:
+        """The level of the reversals' intervals."""
+        return confidence_for_pairs(self.test.confidence, len(self.scores))
+
     def differs_among(self, criteria: int) -> bool:
         """Say whether it still differs when so many criteria share the chance of a false alarm."""
-        found = reversals(self._scores, shared_confidence(self.confidence, criteria))
-        return self.ranking == "differs" and any(each.is_shown for each in found)
+        test = replace(self.test, confidence=shared_confidence(self.test.confidence, criteria))
+        return self.ranking == "differs" == test.decide(self._scores)
 
     def to_dict(self) -> dict[str, Any]:
         votes = {"first_position": self.first_position, "wins": self.wins}
@@ -143,7 +143,7 @@ class SystemsAgreement:
                 for each in self.reversals
             ],
             "unsettled": self.unsettled,
-            "tolerance": self.tolerance,
+            "tolerance": self.test.tolerance,
             "breakdowns": list(self.breakdowns),
             **(votes if self.first_position else {}),
         }
@@ -183,28 +183,20 @@ def _compare(
 ) -> SystemsAgreement:
     study, sides = analysis.study, _Sides.of(scorer, judge)
     tolerance = _tolerance(analysis, scorer)
-    confidence = confidence_for_pairs(analysis.look.confidence, len(scorer.systems.names))
     # As for the other decisions, few clusters halve the error that a pass is allowed.
     is_few = (scorer.design.cluster_count or FEW_CLUSTERS) < FEW_CLUSTERS
-    to_pass = shared_confidence(analysis.look.confidence, 1 + is_few)
-
-    def decide(scores: PairedScores) -> Ranking:
-        if any(each.is_shown for each in reversals(scores, confidence)):
-            return "differs"
-        return "not_shown" if unsettled_pairs(scores, to_pass, tolerance) else "same"
-
-    ranking = decide(sides.scores)
-    withheld = _withheld(analysis, sides, judge, ranking, readings, decide)
+    test = RankingTest(analysis.look.confidence, tolerance, halves_false_passes=is_few)
+    ranking = test.decide(sides.scores)
+    withheld = _withheld(analysis, sides, judge, ranking, readings, test)
     panel_of = _panels(study, scorer, judge)
     figures = _figures(study, sides, panel_of)
     return SystemsAgreement(
         ranking="not_shown" if withheld else ranking,
         kendall=study.withhold_if_biased(kendall(sides.scores, study.intervals)),
         scores=figures,
-        reversals=reversals(sides.scores, confidence),
-        confidence=confidence,
-        unsettled=unsettled_pairs(sides.scores, to_pass, tolerance),
-        tolerance=tolerance,
+        reversals=test.reversals(sides.scores),
+        unsettled=test.unsettled_pairs(sides.scores),
+        test=test,
         breakdowns={
             name: _ceiling(study, panel_of(name))
             for name in _breakdowns(study, figures, analysis.acceptance.kappa_margin)
@@ -235,7 +227,7 @@ def _withheld(
     judge: str,
     ranking: Ranking,
     readings: Sequence[Reading],
-    decide: Callable[[PairedScores], Ranking],
+    test: RankingTest,
 ) -> str:
     """Say why no decision stands, if none does."""
     scorer = sides.scorer
@@ -249,7 +241,7 @@ def _withheld(
         return "too many judgements failed"
     for reading in readings:
         other = _Sides.of(replace(scorer, ratings=reading.of(scorer.ratings)), judge)
-        if (outcome := decide(other.scores)) == "differs" or (
+        if (outcome := test.decide(other.scores)) == "differs" or (
             outcome != "same" and reading.is_suspected
         ):
             return f"it rests on a guess, and would not hold if {reading.change}"
@@ -325,7 +317,7 @@ def _wins(sides: _Sides) -> list[WinRecord]:
         return []
     names, weights = scorer.systems.names, 1.0 * sides.counted
     judge, reference = (scorer.votes(v, weights).tally() for v in (sides.verdicts, scorer.labels))
-    met = np.triu((judge + reference).any(axis=2)[np.ix_(order, order)])
+    met = np.triu((judge + reference).sum(axis=2)[np.ix_(order, order)])
     return [
         WinRecord(names[a], names[b], judge[a, b].tolist(), reference[a, b].tolist())
         for a, b in order[np.argwhere(met)]

@@ -320,7 +320,8 @@ def _scale_notes(scale: Scale, options: TableOptions, *, are_sets: bool) -> Iter
         flags.append(as_flag("--levels", shown))
     if flags:
         yield f"Inferred {' '.join(flags)}."
-    if scale.kind == "nominal" and options.scale is None and len(scale.levels) > 2 and not are_sets:
+    may_be_ordered = options.scale is None and not are_sets and len(options.systems) < 2
+    if scale.kind == "nominal" and len(scale.levels) > 2 and may_be_ordered:
         yield "If the levels have an order, pass --scale ordinal and --levels in that order."
 
 

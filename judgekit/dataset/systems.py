@@ -116,7 +116,7 @@ def shared_prompts(ids: Texts, groups: Sequence[Texts]) -> Ints | None:
             return None
     if parts.columns.empty:
         return None
-    prompts: Ints = parts.groupby(list(parts.columns)).ngroup().to_numpy(np.intp)
+    prompts: Ints = parts.groupby(list(parts.columns)).ngroup().to_numpy().astype(np.intp)
     return prompts if prompts.max() + 1 < len(prompts) else None
 
 
@@ -166,7 +166,7 @@ def _outcomes(scale: Scale, options: TableOptions) -> Floats:
     named = vote_outcomes(levels, options.systems)
     if levels and len(named) == len(levels):
         return np.array([named[level] for level in levels])
-    in_order = 0.5 + np.sign((len(levels) - 1) / 2 - np.arange(len(levels))) / 2
+    in_order: Floats = 0.5 + np.sign((len(levels) - 1) / 2 - np.arange(len(levels))) / 2
     is_contradicted = any(
         named.get(level, outcome) != outcome and not level.isdigit()
         for level, outcome in zip(levels, in_order, strict=True)

@@ -198,7 +198,7 @@ def group_pool(dataset: Dataset) -> GroupedPool:
     """Give each item its mean verdict and its label, and divide the items by --by."""
     options, ratings, design = dataset.files.options, _numeric_ratings(dataset), dataset.design
     systems, runs = dataset.systems, list(ratings.having("judge").values())
-    scorer = systems and SystemScorer(systems, ratings, design)
+    scorer = SystemScorer(systems, ratings, design) if systems else None
     if scorer:
         ratings, design = scorer.numeric, scorer.design
     verdicts, answers = ratings.mean_of(runs)

@@ -25,8 +25,9 @@ def scorer_of(gold: Gold) -> SystemScorer | None:
     InputError
         If the labels give no score.
     """
-    scorer = gold.systems and SystemScorer(gold.systems, gold.ratings, gold.design)
-    if scorer and not scorer.has_score:
+    if gold.systems is None:
+        return None
+    if not (scorer := SystemScorer(gold.systems, gold.ratings, gold.design)).has_score:
         raise InputError(
             "--system needs a score, and these levels have no order",
             "Name the good ones with --positive, or order them with --scale ordinal and --levels",

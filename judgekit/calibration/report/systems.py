@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from math import comb
 
 from judgekit.agreement.ranking import Ranking, Reversal
+from judgekit.agreement.systems import NO_SCORE
 from judgekit.calibration.analysis import Analysis
-from judgekit.calibration.report.summary import compact_table, confidence_label, kappa_label
+from judgekit.calibration.report.summary import confidence_label, kappa_label
 from judgekit.calibration.systems import SystemsAgreement, SystemsAnalysis
 from judgekit.data.estimate import Estimate
 from judgekit.errors import listing, plural
@@ -105,10 +106,7 @@ class SystemsReport:
             return ""
         if not self._systems.scorer.has_score:
             return "name the good labels with --positive, so that each system has a score"
-        return (
-            "do not compare these systems by the judge alone; correct it with labels on every "
-            "system, by judgekit estimate --system"
-        )
+        return "correct the judge before you rank these systems, with judgekit estimate --system"
 
     def methods(self) -> Iterator[str]:
         """Describe the comparison of systems, for a paper."""
@@ -131,7 +129,10 @@ class SystemsReport:
         if own.withheld_because:
             yield f"No decision is made, as {own.withheld_because}."
             return
-        count, tie = comb(len(own.scores), 2), self._form.size(own.tolerance)
+        if not self._systems.scorer.has_score:
+            yield f"The systems have no scores, as {NO_SCORE}."
+            return
+        count, tie = comb(len(own.scores), 2), self._form.size(own.test.tolerance)
         if own.ranking == "same":
             pairs = "The pair is" if count == 1 else f"Each of the {count:,} pairs is"
             yield f"{pairs} shown to keep its order, or to be within {tie} of a tie."
@@ -139,12 +140,10 @@ class SystemsReport:
         yield from map(self._reversal, told[:_MAX_TOLD])
         if more := len(own.reversals) - len(told[:_MAX_TOLD]):
             yield f"{plural(more, 'more pair')} {'change' if more > 1 else 'changes'} places."
-        if own.ranking != "not_shown":
-            return
         sides = [(n, e) for n, each in own.scores.items() for e in (each.reference, each.judge)]
         if unscored := why_unscored(sides):
             yield unscored
-        if own.kendall.value is not None or not unscored:
+        if own.ranking == "not_shown" and (own.kendall.value is not None or not unscored):
             which = (
                 "The pair is" if count == 1 else f"Of the {count:,} pairs, {len(own.unsettled):,}"
             )
@@ -164,34 +163,40 @@ class SystemsReport:
         )
 
     def _of_judge(self, judge: str) -> list[Block]:
-        scores, form = self._judges[judge].scores, self._form
-        has_score = self._systems.scorer.has_score
-        rows = [
-            [
-                name,
-                f"{each.items:,}",
-                *(form.score(e) * has_score for e in (each.reference, each.judge)),
-                form.gap(each.bias) * has_score,
-                cell(each.kappa),
-            ]
-            for name, each in scores.items()
-        ]
-        header = ["system", "votes" if self._is_pairwise else "items", self._reference, judge]
-        header += ["bias" + ", points" * form.is_share, self._kappa]
-        title = f"Each system's {form.name}" if has_score else "Each system"
-        caption = [f"Intervals are {self._level}.", STRENGTHS * self._is_pairwise]
-        if self._is_pairwise and any(
-            (each.judge.value is None) != (each.reference.value is None) for each in scores.values()
-        ):
-            caption.append("The bias is centred on the systems that have both strengths.")
-        caption.append(why_unscored((name, each.kappa) for name, each in scores.items()))
+        scores = self._judges[judge].scores
+        kappas = Table(
+            "",
+            ["system", "votes" if self._is_pairwise else "items", f"{self._kappa} of {judge}"],
+            [[name, f"{each.items:,}", cell(each.kappa)] for name, each in scores.items()],
+            why_unscored((name, each.kappa) for name, each in scores.items()),
+        )
+        if not self._systems.scorer.has_score:
+            return [self.verdict(judge), kappas]
         points = {
             (f"{name}: {who}", who != judge): estimate
             for name, each in scores.items()
             for who, estimate in ((self._reference, each.reference), (judge, each.judge))
         }
-        table = compact_table(title, header, rows, " ".join(filter(None, caption)))
-        return [self.verdict(judge), table, *self._plot(points)]
+        return [self.verdict(judge), self._scores(judge), kappas, *self._plot(points)]
+
+    def _scores(self, judge: str) -> Table:
+        scores, form = self._judges[judge].scores, self._form
+        rows = [
+            [name, form.score(each.reference), form.score(each.judge), form.gap(each.bias)]
+            for name, each in scores.items()
+        ]
+        header = [
+            f"[{self._level} intervals]",
+            self._reference,
+            judge,
+            "bias" + ", points" * form.is_share,
+        ]
+        caption = STRENGTHS * self._is_pairwise
+        if caption and any(
+            (e.judge.value is None) != (e.reference.value is None) for e in scores.values()
+        ):
+            caption += " The bias is centred on the systems that have both strengths."
+        return Table(f"Each system's {form.name}", header, rows, caption)
 
     def _reference_alone(self) -> list[Block]:
         scores, form = self._systems.reference, self._form

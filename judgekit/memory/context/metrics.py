@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from judgekit.agreement.gaps import RATE
 from judgekit.agreement.means import (
-    RATE,
     ClusteredMean,
     Direction,
     clustered_difference,
