@@ -51,17 +51,20 @@ class Votes:
         """Those of them that have an outcome."""
         return self.counted & ~np.isnan(self.outcomes) & (True if self.used is None else self.used)
 
-    def table(self, amounts: Floats, among: Mask) -> Floats:
+    def table(self, amounts: Floats | float, among: Mask) -> Floats:
         """Sum an amount over some votes, by the first system (rows) and the second."""
-        cells = (self.pairs[0] * self.count + self.pairs[1])[among]
-        return sum_by(cells, amounts[among], self.count**2).reshape(self.count, self.count)
+        sums = sum_by(self._cells, np.where(among, amounts, 0), self.count**2)
+        return sums.reshape(self.count, self.count)
+
+    @cached_property
+    def _cells(self) -> Ints:
+        cells: Ints = self.pairs[0] * self.count + self.pairs[1]
+        return cells
 
     def tally(self) -> Ints:
         """Count each system's (rows) wins, losses and ties against each other one, unweighted."""
-        won, lost, tied = (
-            self.table(np.ones(len(self.cast)), self.cast & (np.sign(self.outcomes - 0.5) == side))
-            for side in (1, -1, 0)
-        )
+        sides = self.outcomes > 0.5, self.outcomes < 0.5, self.outcomes == 0.5
+        won, lost, tied = (self.table(1.0, self.cast & side) for side in sides)
         return np.stack([won + lost.T, lost + won.T, tied + tied.T], axis=-1).astype(np.intp)
 
 
@@ -103,10 +106,10 @@ class _Fit:
         """Credit each vote's residual to its first system, and debit it to its second."""
         votes, at = self.votes, np.flatnonzero(self.fitted)
         return Errors.of(
-            np.tile(votes.units[at], 2),
-            votes.pairs[:, at].ravel(),
-            np.r_[residuals[at], -residuals[at]],
-            np.tile(votes.weights[at], 2),
+            votes.units[at].repeat(2),
+            votes.pairs.T[at].ravel(),
+            np.outer(residuals[at], (1, -1)).ravel(),
+            votes.weights[at].repeat(2),
             (votes.units.max(initial=0) + 1, votes.count),
         )
 

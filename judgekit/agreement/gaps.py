@@ -19,6 +19,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from judgekit.agreement.design_effect import kish_size_from_sums
+from judgekit.agreement.panel import summation_matrix
 from judgekit.data.arrays import Floats, Ints, Mask, sum_by
 from judgekit.data.estimate import Estimate
 
@@ -136,7 +137,7 @@ class Scores:
 class Errors:
     """What each unit of sampling adds to each system's sum, scaled as the jackknife does."""
 
-    #: A sparse matrix of units by systems.
+    #: A matrix of units by systems, which is sparse if most of it is empty.
     deviations: Any
     freedom: Floats
     #: What one more item of each system would typically weigh.
@@ -147,22 +148,27 @@ class Errors:
         units: Ints, systems: Ints, residuals: Floats, weights: Floats, shape: tuple[int, int]
     ) -> "Errors":
         """Sum the weighted residuals of some items, each of which has a unit and a system."""
-        from scipy.sparse import coo_array  # It is slow to import, and most reports never need it.
-
         count, totals = shape[1], sum_by(systems, weights, shape[1])
         totals[totals == 0] = 1
-        deviations, sizes = (
-            coo_array((each, (units, systems)), shape=shape).tocsr()
-            for each in (weights * residuals, weights)
+        # For each item: the weight that its unit gives its system, and that as a share of the whole.
+        sizes = summation_matrix(systems, units, shape, weights)[units, systems] if len(units) else weights
+        shares = sizes / totals[systems]
+        present = np.maximum(sum_by(systems, weights / sizes, count), 1)
+        squares = sum_by(systems, weights * shares, count) / totals
+        scaled = weights * residuals * np.sqrt(1 - 1 / present)[systems]
+        scaled /= np.where(shares < 1 - 1e-9, 1 - shares, np.inf)
+        return Errors(
+            deviations=summation_matrix(systems, units, shape, scaled),
+            freedom=kish_size_from_sums(np.ones(count), np.where(squares > 0, squares, 1)) - 1,
+            unit_weights=sum_by(systems, weights**2, count) / totals,
         )
-        system, shares = sizes.indices, sizes.data / totals[sizes.indices]
-        present = np.maximum(np.bincount(system, minlength=count), 1)
-        rest = np.where(shares < 1 - 1e-9, 1 - shares, np.inf)
-        deviations.data *= np.sqrt(1 - 1 / present)[system] / rest
-        squares = sum_by(system, shares**2, count)
-        effective = kish_size_from_sums(np.ones(count), np.where(squares > 0, squares, 1))
-        unit_weights = sum_by(systems, weights**2, count) / totals
-        return Errors(deviations=deviations, freedom=effective - 1, unit_weights=unit_weights)
+
+
+def cross_products(a: Any, b: Any) -> Floats:
+    """Return the products of the columns of two matrices, either of which may be sparse."""
+    products = a.T @ b
+    dense: Floats = products if isinstance(products, np.ndarray) else products.toarray()
+    return dense
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -184,7 +190,7 @@ class LinearScores(Scores):
         slack: Floats,
     ) -> "LinearScores":
         """``step`` is the residual of the item that each system's sample may have missed."""
-        products = (errors.deviations.T @ errors.deviations).toarray()
+        products = cross_products(errors.deviations, errors.deviations)
         products += np.diag((step * errors.unit_weights) ** 2)
         return LinearScores(
             names=names,
@@ -207,7 +213,7 @@ class PairedScores:
 
     @cached_property
     def cross_covariance(self) -> Floats:
-        products = (self.first.errors.deviations.T @ self.second.errors.deviations).toarray()
+        products = cross_products(self.first.errors.deviations, self.second.errors.deviations)
         covariance: Floats = self.first.loadings.T @ products @ self.second.loadings
         return covariance
 

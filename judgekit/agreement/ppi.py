@@ -34,7 +34,8 @@ from judgekit.agreement.design_effect import (
     kish_size,
     leave_one_cluster_out,
 )
-from judgekit.agreement.gaps import EstimateArray, gaps_between
+from judgekit.agreement.gaps import EstimateArray, cross_products, gaps_between
+from judgekit.agreement.panel import summation_matrix
 from judgekit.agreement.selection import VerdictCells, verdict_classes
 from judgekit.data.arrays import Floats, Ints, Mask, sum_by
 from judgekit.data.design import SamplingDesign
@@ -211,8 +212,6 @@ def ppi_gaps(fits: Sequence[Fit], prompts: Sequence[Ints], confidence: float) ->
 
     They are paired on shared clusters or, with none, on the ``prompts`` of their items.
     """
-    from scipy.sparse import coo_array  # It is slow to import, and most reports never need it.
-
     tail, pool = (1 - confidence) / 2, fits[0].model.pool
     deviations = [fit.variance.t_scaled(tail) for fit in fits]
     # Clusters take the even rows and prompts the odd, so that the two kinds never pair.
@@ -221,12 +220,13 @@ def ppi_gaps(fits: Sequence[Fit], prompts: Sequence[Ints], confidence: float) ->
         for fit, own, shared in zip(fits, deviations, prompts, strict=True)
     ]
     columns = np.repeat(np.arange(len(fits)), [len(own) for own in deviations])
-    matrix = coo_array((np.concatenate(deviations), (np.concatenate(units), columns))).tocsr()
+    rows = np.concatenate(units)
+    matrix = summation_matrix(columns, rows, (rows.max() + 1, len(fits)), np.concatenate(deviations))
     ends = np.array(
         [(f.estimate.value, f.estimate.low, f.estimate.high) for f in fits], dtype=float
     )
     unseen = np.array([_unseen_margin(fit.model, tail) for fit in fits])
-    gaps = gaps_between(EstimateArray(*ends.T), (matrix.T @ matrix).toarray(), unseen)
+    gaps = gaps_between(EstimateArray(*ends.T), cross_products(matrix, matrix), unseen)
     return gaps.clipped(np.inf if pool.form == "continuous" else pool.span[1] - pool.span[0])
 
 
