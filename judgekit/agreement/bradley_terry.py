@@ -12,7 +12,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from judgekit.agreement.gaps import Errors, LinearScores
+from judgekit.agreement.gaps import LinearScores
+from judgekit.agreement.jackknife import Errors
 from judgekit.data.arrays import Floats, Ints, Mask, sum_by
 
 #: The residual of the vote that each system's sample may have missed. A win and a loss at even odds
@@ -31,7 +32,8 @@ class Votes:
     #: What the first system got: 1, a half or 0. It is NaN where the judgement failed.
     outcomes: Floats
     weights: Floats
-    units: Ints
+    #: Each vote's cluster or prompt, or None if the votes are independent.
+    units: Ints | None
     #: If it is given, the other votes are left out of the fit, and enter its worst-case bounds.
     used: Mask | None = None
 
@@ -104,13 +106,9 @@ class _Fit:
 
     def errors(self, residuals: Floats) -> Errors:
         """Credit each vote's residual to its first system, and debit it to its second."""
-        votes, at = self.votes, np.flatnonzero(self.fitted)
+        votes = self.votes
         return Errors.of(
-            votes.units[at].repeat(2),
-            votes.pairs.T[at].ravel(),
-            np.outer(residuals[at], (1, -1)).ravel(),
-            votes.weights[at].repeat(2),
-            (votes.units.max(initial=0) + 1, votes.count),
+            votes.pairs, votes.count, residuals, votes.weights * self.fitted, votes.units
         )
 
     def scores(self, errors: Errors) -> LinearScores:

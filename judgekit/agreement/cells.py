@@ -16,6 +16,7 @@ import pandas as pd
 from judgekit.agreement.design_effect import kish_size_from_sums
 from judgekit.agreement.panel import Panel, summation_matrix
 from judgekit.data.arrays import Floats, Ints, sum_by
+from judgekit.data.design import SamplingDesign
 
 #: Past this many cells, a bootstrap merges those that have a similar influence on its statistic.
 MAX_CELLS = 300
@@ -108,8 +109,15 @@ class PatternCounts:
     def of(panel: Panel) -> "PatternCounts":
         """Count a panel that has items. It is done once, and lasts as long as the panel does."""
         if panel not in _CACHE:
-            _CACHE[panel] = _count_patterns(panel)
+            _CACHE[panel] = _count_patterns(*panel.patterns(), panel.design)
         return _CACHE[panel]
+
+    @staticmethod
+    def of_items(panel: Panel, items: Ints, design: SamplingDesign) -> "PatternCounts":
+        """Count some items of a panel, which have this design, without a pass over the rest."""
+        pattern, patterns = panel.patterns()
+        pattern, used = pd.factorize(pattern[items], sort=True)
+        return _count_patterns(pattern, patterns.resample(used, SamplingDesign(len(used))), design)
 
     def against_rest(self, code: int) -> "PatternCounts":
         """Return the counts of `Panel.against_rest`, without going back to the items."""
@@ -160,8 +168,7 @@ def collapse_strata(strata: Ints) -> Ints:
     return collapsed
 
 
-def _count_patterns(panel: Panel) -> PatternCounts:
-    (pattern, patterns), design = panel.patterns(), panel.design
+def _count_patterns(pattern: Ints, patterns: Panel, design: SamplingDesign) -> PatternCounts:
     shares = design.shares()
     squares = shares**2
 
@@ -169,24 +176,24 @@ def _count_patterns(panel: Panel) -> PatternCounts:
         return CrossTable(groups, pattern, shares, squares).aggregated()
 
     if design.strata is None:
-        stratum_sizes = np.array([panel.size])
+        stratum_sizes = np.array([design.size])
         one_group, each_pattern = np.zeros(patterns.size, dtype=np.intp), np.arange(patterns.size)
         by_stratum = CrossTable(
-            one_group, each_pattern, panel.pattern_shares, sum_by(pattern, squares)
+            one_group, each_pattern, sum_by(pattern, shares), sum_by(pattern, squares)
         )
     else:
         stratum = collapse_strata(design.strata)
         stratum_sizes, by_stratum = np.bincount(stratum), tabulate(stratum)
     on_judge = (
-        panel.judge is not None
+        patterns.judge is not None
         and design.sampling_groups is not None
-        and design.is_stratified_by(panel.column(panel.judge))
+        and design.is_stratified_by(patterns.column(patterns.judge)[pattern])
     )
     groups = design.sampling_groups if on_judge else None
     return PatternCounts(
         patterns=patterns,
-        size=panel.size,
-        ratings=len(panel.item),
+        size=design.size,
+        ratings=int(np.bincount(patterns.item) @ np.bincount(pattern)),
         by_stratum=by_stratum,
         by_cluster=None if design.clusters is None else tabulate(design.clusters),
         by_sampling_group=None if groups is None else tabulate(groups),

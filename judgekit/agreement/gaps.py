@@ -2,8 +2,7 @@
 
 Every comparison of systems or conditions ends in `gaps_between`. Systems that answer the same
 prompts, or serve the same people, rise and fall together, so a gap is known better than the two
-intervals suggest. Each score's error is therefore kept as a sum over the units that were sampled,
-and the products of those sums give the covariances (the linearised cluster jackknife).
+intervals suggest. Scores therefore carry their covariances, which come from `jackknife`.
 
 Student's interval is too narrow where two systems seldom differ, so each score also allows for one
 item that the sample may have missed, as in Bonett and Price's (2012) interval for paired
@@ -13,13 +12,12 @@ proportions. `tests.benchmarks.systems` measures the coverage.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import stdtrit
 
-from judgekit.agreement.design_effect import kish_size_from_sums
-from judgekit.agreement.panel import summation_matrix
+from judgekit.agreement.jackknife import Errors
 from judgekit.data.arrays import Floats, Ints, Mask, sum_by
 from judgekit.data.estimate import Estimate
 
@@ -134,44 +132,6 @@ class Scores:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Errors:
-    """What each unit of sampling adds to each system's sum, scaled as the jackknife does."""
-
-    #: A matrix of units by systems, which is sparse if most of it is empty.
-    deviations: Any
-    freedom: Floats
-    #: What one more item of each system would typically weigh.
-    unit_weights: Floats
-
-    @staticmethod
-    def of(
-        units: Ints, systems: Ints, residuals: Floats, weights: Floats, shape: tuple[int, int]
-    ) -> "Errors":
-        """Sum the weighted residuals of some items, each of which has a unit and a system."""
-        count, totals = shape[1], sum_by(systems, weights, shape[1])
-        totals[totals == 0] = 1
-        # For each item: the weight that its unit gives its system, and that as a share of the whole.
-        sizes = summation_matrix(systems, units, shape, weights)[units, systems] if len(units) else weights
-        shares = sizes / totals[systems]
-        present = np.maximum(sum_by(systems, weights / sizes, count), 1)
-        squares = sum_by(systems, weights * shares, count) / totals
-        scaled = weights * residuals * np.sqrt(1 - 1 / present)[systems]
-        scaled /= np.where(shares < 1 - 1e-9, 1 - shares, np.inf)
-        return Errors(
-            deviations=summation_matrix(systems, units, shape, scaled),
-            freedom=kish_size_from_sums(np.ones(count), np.where(squares > 0, squares, 1)) - 1,
-            unit_weights=sum_by(systems, weights**2, count) / totals,
-        )
-
-
-def cross_products(a: Any, b: Any) -> Floats:
-    """Return the products of the columns of two matrices, either of which may be sparse."""
-    products = a.T @ b
-    dense: Floats = products if isinstance(products, np.ndarray) else products.toarray()
-    return dense
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
 class LinearScores(Scores):
     """Scores whose errors are those of some sums, times a matrix of ``loadings``."""
 
@@ -186,11 +146,11 @@ class LinearScores(Scores):
         errors: Errors,
         loadings: Floats,
         *,
-        step: float,
+        step: Floats | float,
         slack: Floats,
     ) -> "LinearScores":
         """``step`` is the residual of the item that each system's sample may have missed."""
-        products = cross_products(errors.deviations, errors.deviations)
+        products = errors.covariance(errors)
         products += np.diag((step * errors.unit_weights) ** 2)
         return LinearScores(
             names=names,
@@ -213,7 +173,7 @@ class PairedScores:
 
     @cached_property
     def cross_covariance(self) -> Floats:
-        products = cross_products(self.first.errors.deviations, self.second.errors.deviations)
+        products = self.first.errors.covariance(self.second.errors)
         covariance: Floats = self.first.loadings.T @ products @ self.second.loadings
         return covariance
 
@@ -234,7 +194,7 @@ class PairedScores:
 def mean_scores(
     values: Floats,
     systems: Ints,
-    units: Ints,
+    units: Ints | None,
     weights: Floats,
     *,
     names: Sequence[str],
@@ -249,12 +209,16 @@ def mean_scores(
     """
     count, counted = len(names), (weights > 0) & (systems >= 0)
     known = counted & ~np.isnan(values) & (True if used is None else used)
-    totals = sum_by(systems[known], weights[known], count)
-    means = sum_by(systems[known], (weights * values)[known], count) / np.where(
-        totals, totals, np.nan
+    systems, kept = np.maximum(systems, 0), weights * known
+    totals, sums = (
+        sum_by(systems, each, count) for each in (kept, np.where(known, kept * values, 0))
     )
-    residuals, shape = values[known] - means[systems[known]], (units.max(initial=0) + 1, count)
-    errors = Errors.of(units[known], systems[known], residuals, weights[known], shape)
+    means = sums / np.where(totals, totals, np.nan)
+    residuals = np.where(known, values - means[systems], 0)
+    errors = Errors.of(systems[None], count, residuals, kept, units)
+    # A missed item lies at the far end of the scale or, if that is more, two deviations away. For a
+    # rate near a half, that is a whole disagreement with another system.
+    spread = np.sqrt(sum_by(systems, kept * residuals**2, count) / np.where(totals, totals, 1))
 
     lacking = np.flatnonzero(counted & ~known)
     owners = systems[lacking]
@@ -269,7 +233,6 @@ def mean_scores(
         [None if total else if_none for total in totals],
         errors,
         np.diag(1 / np.where(totals, totals, np.inf)),
-        # A missed item of a rate lies at the far end. A grade is taken to lie half as far.
-        step=(span[1] - span[0]) / (1 if span == RATE else 2),
+        step=np.nan_to_num(np.max([means - span[0], span[1] - means, 2 * spread], axis=0)),
         slack=np.maximum([-fall, rise], 0),
     )

@@ -233,7 +233,11 @@ def summation_matrix(
     It is dense if it is small or full, and otherwise sparse.
     """
     if (cells := shape[0] * shape[1]) <= max(1 << 16, 4 * len(take)):
-        return np.bincount(into * shape[1] + take, weights, cells).reshape(shape).astype(float)
+        return (
+            np.bincount(into * shape[1] + take, weights, cells)
+            .reshape(shape)
+            .astype(float, copy=False)
+        )
     from scipy.sparse import coo_array  # Slow to import, and small studies never need it.
 
     entries = np.ones(len(take)) if weights is None else weights

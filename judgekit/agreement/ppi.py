@@ -34,7 +34,8 @@ from judgekit.agreement.design_effect import (
     kish_size,
     leave_one_cluster_out,
 )
-from judgekit.agreement.gaps import EstimateArray, cross_products, gaps_between
+from judgekit.agreement.gaps import EstimateArray, gaps_between
+from judgekit.agreement.jackknife import cross_products
 from judgekit.agreement.panel import summation_matrix
 from judgekit.agreement.selection import VerdictCells, verdict_classes
 from judgekit.data.arrays import Floats, Ints, Mask, sum_by
@@ -221,7 +222,9 @@ def ppi_gaps(fits: Sequence[Fit], prompts: Sequence[Ints], confidence: float) ->
     ]
     columns = np.repeat(np.arange(len(fits)), [len(own) for own in deviations])
     rows = np.concatenate(units)
-    matrix = summation_matrix(columns, rows, (rows.max() + 1, len(fits)), np.concatenate(deviations))
+    matrix = summation_matrix(
+        columns, rows, (rows.max() + 1, len(fits)), np.concatenate(deviations)
+    )
     ends = np.array(
         [(f.estimate.value, f.estimate.low, f.estimate.high) for f in fits], dtype=float
     )

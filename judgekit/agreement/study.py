@@ -70,6 +70,8 @@ class Study:
     @cached_property
     def pool(self) -> Labels:
         """All the reference's independent labels together."""
+        if len(self.references) == 1:  # Being the same object, it shares that rater's panels.
+            return self.sorted_references[0]
         empty = Labels(np.arange(0), np.arange(0))
         return Labels.pool([empty, *self.sorted_references])
 
@@ -86,6 +88,8 @@ class Study:
     @cached_property
     def truth(self) -> tuple[Labels, int]:
         """Each item's adjudicated label, else its majority; and how many ties that leaves out."""
+        if len(self.references) == 1 and not self.gold.ratings.having("adjudicated"):
+            return self.pool, 0
         majority, _, tied = self.majority
         codes = majority.by_item(self.gold.design.size)
         for name in self.gold.ratings.having("adjudicated"):

@@ -4,9 +4,8 @@ The functions that take `Labels` give one estimate each. Decisions and the gate 
 failed judgements imputed. `judge_figures` gathers them all for a report.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from judgekit.agreement.scores import ScoreBin
 from judgekit.agreement.study import NO_POSITIVE, ONLY_FLAGS, Study
 from judgekit.calibration.correlations import Correlations
 from judgekit.calibration.raters import FigureSet, ceiling, mean_label
-from judgekit.data.arrays import Ints
+from judgekit.data.arrays import Ints, Texts
 from judgekit.data.estimate import Estimate, undefined
 
 _RETRIEVAL = {"precision": rates.precision, "recall": rates.recall, "f1": rates.f1}
@@ -59,6 +58,31 @@ class Disagreement(NamedTuple):
     judge: str
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Disagreements:
+    """A judge's disagreements, largest first. They are kept as columns, since they may be many."""
+
+    items: Texts
+    references: Texts
+    verdicts: Texts
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __iter__(self) -> Iterator[Disagreement]:
+        return map(Disagreement, self.items, self.references, self.verdicts)
+
+    def without_verdict(self, label: str) -> "Disagreements":
+        kept = self.verdicts != label
+        return Disagreements(self.items[kept], self.references[kept], self.verdicts[kept])
+
+    def as_json(self) -> list[dict[str, str]]:
+        rows = zip(self.items, self.references, self.verdicts, strict=True)
+        return [
+            {"item": item, "reference": label, "judge": verdict} for item, label, verdict in rows
+        ]
+
+
 @dataclass(frozen=True, kw_only=True)
 class JudgeFigures(FigureSet):
     """A judge against the reference, on the items that both labelled."""
@@ -95,17 +119,13 @@ class JudgeFigures(FigureSet):
     #: The number that they leave out, for a verdict that has no score.
     unscored: int | None = None
     reliability: Sequence[ScoreBin] | None = None
-    #: The largest come first.
-    disagreements: Sequence[Disagreement]
+    disagreements: Disagreements
     over_baseline: BaselineComparison | None = None
 
     def to_dict(self) -> dict[str, object]:
         figures, test = super().to_dict(), self.alt_test
         figures["alt_test"] = asdict(test) | {"advantage_interval": test.advantage_interval}
-        figures["disagreements"] = [
-            {"item": item, "reference": reference, "judge": judge}
-            for item, reference, judge in self.disagreements
-        ]
+        figures["disagreements"] = self.disagreements.as_json()
         if self.reliability is not None:
             figures["reliability"] = [
                 {"score": point.score, "rate": point.rate, "items": point.items}
@@ -260,11 +280,11 @@ def _gap_basis(study: Study, judge: Labels, headline: Estimate) -> GapBasis | No
     return GapBasis(
         items=panel.size,
         kappa=kappa(study, judge, at_least=2) if is_subset else headline,
-        ceiling=ceiling(study, without_judge(panel)),
+        ceiling=ceiling(study, _without_judge(panel)),
     )
 
 
-def without_judge(panel: Panel) -> Panel:
+def _without_judge(panel: Panel) -> Panel:
     """Return the panel of the reference alone, from one that ends with a judge."""
     own = panel.rater != panel.judge
     item, rater, code = panel.item[own], panel.rater[own], panel.code[own]
@@ -334,7 +354,7 @@ def _alt_test(study: Study, name: str, epsilon: float) -> AltTest:
     )
 
 
-def _disagreements(study: Study, judge: Labels) -> list[Disagreement]:
+def _disagreements(study: Study, judge: Labels) -> Disagreements:
     ratings, (majority, votes, _) = study.gold.ratings, study.majority
     # Where any item has two labels, a single one does not count as unanimous.
     enough_votes = votes >= min(2, study.reference_counts.max())
@@ -344,9 +364,7 @@ def _disagreements(study: Study, judge: Labels) -> list[Disagreement]:
     differs = (expected[judge.items] >= 0) & (expected[judge.items] != judge.codes)
     items, codes = judge.items[differs], judge.codes[differs]
     distance = np.abs(ratings.values[codes] - ratings.values[expected[items]]) * study.scale.graded
-    order, label = np.lexsort((items, -distance)), cache(ratings.label)
-    columns = ratings.items[items[order]], expected[items[order]], codes[order]
-    return [
-        Disagreement(item, label(reference), label(verdict))
-        for item, reference, verdict in zip(*(part.tolist() for part in columns), strict=True)
-    ]
+    order = np.lexsort((items, -distance))
+    used, labels = np.unique([expected[items[order]], codes[order]], return_inverse=True)
+    words = np.array([*map(ratings.label, used)], dtype=object)
+    return Disagreements(ratings.items[items[order]], *words[labels.reshape(2, -1)])

@@ -31,7 +31,7 @@ from judgekit.dataset.roles import Roles
 from judgekit.errors import listing
 from judgekit.report.blocks import Block, Note, Section
 from judgekit.report.paper import Paper
-from judgekit.report.result import header, plain
+from judgekit.report.result import Records, header, plain
 
 if TYPE_CHECKING:  # These are slow to import, and a report on recorded labels needs neither.
     from judgekit.calibration.judging import RunRecord
@@ -218,10 +218,10 @@ class Agreement(Settling):
         if not columns and all(rater.reasons is None for rater in gold.ratings.raters.values()):
             return {}
         cited = {
-            disagreement.item
+            item
             for part in (self.analysis, *self.slices.values())
             for judge in part.judges.values()
-            for disagreement in judge.disagreements
+            for item in judge.disagreements.items
         } | {item for detector in self.audit.detectors.values() for item in detector.false_alarms}
         cited |= {disputed.item for disputed in self.disputes.listed}
         texts = {
@@ -272,8 +272,8 @@ def _judge_json(analysis: Analysis, name: str, texts: ItemTexts | None) -> dict[
         content["this_pool"] = _decisions_json(analysis.this_pool[name])
     if texts is not None:
         for disagreement in content["disagreements"]:
-            disagreement["text"] = texts.get(disagreement["item"], {})
-    return content
+            disagreement["text"] = dict(texts.get(disagreement["item"], {}))
+    return content | {"disagreements": Records(content["disagreements"])}
 
 
 def _decisions_json(decided: Decisions) -> dict[str, Any]:

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from judgekit.agreement import coefficients
+from judgekit.agreement.bootstrap import BayesianBootstrap
+from judgekit.agreement.cells import PatternCounts
+from judgekit.agreement.coefficients import Distance
 from judgekit.agreement.decisions import FAMILYWISE_ERROR_RATE, shared_confidence
 from judgekit.agreement.gaps import PairedScores
 from judgekit.agreement.homogeneity import homogeneity_test
-from judgekit.agreement.panel import Panel
 from judgekit.agreement.ranking import (
     Ranking,
     RankingTest,
@@ -23,6 +25,7 @@ from judgekit.agreement.ranking import (
     confidence_for_pairs,
     kendall,
 )
+from judgekit.agreement.statistic import Statistic
 from judgekit.agreement.study import ONLY_FLAGS, Study
 from judgekit.agreement.systems import (
     LOG_ODDS_SPAN,
@@ -33,10 +36,9 @@ from judgekit.agreement.systems import (
 )
 from judgekit.calibration.analysis import Analysis
 from judgekit.calibration.decisions import FEW_CLUSTERS, mean_tolerance, scale_span, share_tolerance
-from judgekit.calibration.judges import without_judge
-from judgekit.calibration.raters import FigureSet, ceiling
-from judgekit.data.arrays import Floats, Mask
-from judgekit.data.estimate import Estimate
+from judgekit.calibration.raters import FigureSet
+from judgekit.data.arrays import Floats, Ints, Mask
+from judgekit.data.estimate import Estimate, undefined
 from judgekit.data.options import Margin
 from judgekit.dataset.roles import Reading
 
@@ -188,8 +190,8 @@ def _compare(
     test = RankingTest(analysis.look.confidence, tolerance, halves_false_passes=is_few)
     ranking = test.decide(sides.scores)
     withheld = _withheld(analysis, sides, judge, ranking, readings, test)
-    panel_of = _panels(study, scorer, judge)
-    figures = _figures(study, sides, panel_of)
+    kappas = _Kappas(study, scorer, judge)
+    figures = _figures(study, sides, kappas)
     return SystemsAgreement(
         ranking="not_shown" if withheld else ranking,
         kendall=study.withhold_if_biased(kendall(sides.scores, study.intervals)),
@@ -198,7 +200,7 @@ def _compare(
         unsettled=test.unsettled_pairs(sides.scores),
         test=test,
         breakdowns={
-            name: _ceiling(study, panel_of(name))
+            name: kappas.ceiling(name)
             for name in _breakdowns(study, figures, analysis.acceptance.kappa_margin)
         },
         withheld_because=withheld,
@@ -248,43 +250,51 @@ def _withheld(
     return ""
 
 
-def _panels(study: Study, scorer: SystemScorer, judge: str) -> Callable[[str], Panel]:
-    """Return a function from a system's name to its panel of the reference and the judge.
+class _Kappas:
+    """A judge's headline kappa on each system's items, and the ceiling there."""
 
-    Each is cut from the patterns of the whole panel, so that it costs only as much as its items.
-    """
-    labels, systems = study.labels[judge], scorer.systems
-    shared = (study.reference_counts > 0) & labels.covers(scorer.sample.size)
-    panel, pattern = study.with_reference(labels), np.zeros(len(shared), dtype=np.intp)
-    if panel.size:
-        pattern[shared], panel = panel.patterns()
+    def __init__(self, study: Study, scorer: SystemScorer, judge: str) -> None:
+        self._study, self._scorer, self._judge = study, scorer, study.labels[judge]
+        # Each item's place in the panel of those that have one label or more, and two or more.
+        self._positions: dict[int, Ints] = {}
+        for at_least in (1, 2):
+            shared = self._judge.covers(scorer.sample.size) & (study.reference_counts >= at_least)
+            self._positions[at_least] = np.where(shared, shared.cumsum() - 1, -1)
 
-    def panel_of(system: str) -> Panel:
+    def kappa(self, system: str) -> Estimate:
+        return self._estimate(coefficients.judge_kappa, system, at_least=1)
+
+    def ceiling(self, system: str) -> Estimate:
+        return self._estimate(coefficients.mean_kappa, system, at_least=2)
+
+    def _estimate(
+        self, kappa: Callable[[Distance, int], Statistic], system: str, *, at_least: int
+    ) -> Estimate:
+        study, systems, positions = self._study, self._scorer.systems, self._positions[at_least]
+        if study.gold.design.flagged_by:
+            return ONLY_FLAGS
         items = systems.members[systems.names.index(system)]
-        items = items[shared[items]]
-        return panel.resample(pattern[items], scorer.design.domain(items))
+        if not len(items := items[positions[items] >= 0]):
+            return undefined(_NOT_BOTH)
+        panel = study.with_reference(self._judge, at_least=at_least)
+        counts = PatternCounts.of_items(panel, positions[items], self._scorer.design.domain(items))
+        statistic = kappa(study.headline_distance(panel), panel.raters - 1)
+        return BayesianBootstrap(counts, study.intervals).estimate(statistic)
 
-    return panel_of
 
-
-def _figures(
-    study: Study, sides: _Sides, panel_of: Callable[[str], Panel]
-) -> dict[str, SystemFigures]:
+def _figures(study: Study, sides: _Sides, kappas: _Kappas) -> dict[str, SystemFigures]:
     scorer, scores, intervals = sides.scorer, sides.scores, study.intervals
     reference = scorer.estimates(scores.first, scorer.labels, sides.counted, intervals)
     judge = scorer.estimates(scores.second, sides.verdicts, sides.counted, intervals)
     biases, figures = scorer.changes(scores, intervals.confidence), {}
     for at in scores.first.order:
-        panel = panel_of(name := scorer.systems.names[at])
-        statistic = coefficients.judge_kappa(study.headline_distance(panel), panel.raters - 1)
+        name = scorer.systems.names[at]
         figures[name] = SystemFigures(
             items=int(sides.counted[scorer.systems.members[at]].sum()),
             judge=judge[at],
             reference=reference[at],
             bias=biases[at],
-            kappa=ONLY_FLAGS
-            if scorer.sample.flagged_by
-            else study.bootstrap(panel).estimate(statistic),
+            kappa=kappas.kappa(name),
         )
     return figures
 
@@ -304,11 +314,6 @@ def _breakdowns(study: Study, figures: Mapping[str, SystemFigures], margin: Marg
         return (kappas[system].high or 0) < usual - margin.of(usual)
 
     return sorted(filter(breaks_down, kappas), key=lambda name: kappas[name].value or 0)
-
-
-def _ceiling(study: Study, panel: Panel) -> Estimate:
-    reference = without_judge(panel)
-    return ceiling(study, reference.keep(np.bincount(reference.item) > 1))
 
 
 def _wins(sides: _Sides) -> list[WinRecord]:

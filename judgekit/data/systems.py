@@ -39,8 +39,10 @@ class Systems:
         codes[codes[:, 0] == codes[:, -1], 1:] = -1
         return [at // len(self.columns) for at in positions_by(codes.ravel(), len(self.names))]
 
-    def take(self, keep: Mask | Ints) -> "Systems":
+    def take(self, keep: Mask) -> "Systems":
         """Return the systems of some items. A system that is left with no item keeps its place."""
+        if keep.all():
+            return self
         prompts = None if self.prompts is None else self.prompts[keep]
         return replace(self, codes=self.codes[:, keep], prompts=prompts)
 
@@ -55,11 +57,9 @@ class Systems:
             design, clusters=self.prompts, columns={**design.columns, "cluster": "prompt"}
         )
 
-    def units(self, design: SamplingDesign) -> Ints:
-        """Return each item's unit of sampling: its cluster, or else its prompt, or else itself."""
-        if design.clusters is not None:
-            return design.clusters
-        return np.arange(design.size) if self.prompts is None else self.prompts
+    def units(self, design: SamplingDesign) -> Ints | None:
+        """Return each item's unit of sampling: its cluster or else its prompt, if it has either."""
+        return self.prompts if design.clusters is None else design.clusters
 
     @cached_property
     def repeats_prompts(self) -> bool:

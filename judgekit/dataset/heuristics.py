@@ -255,6 +255,7 @@ _OPPOSITE = {
 }
 
 
+_WITH_YES_AND_NO = [_POLARITIES[0] | specific for specific in _POLARITIES]
 _CANDIDATE = r"(?:(?:model|system|response|output|answer)[ _]?)?"
 #: The spellings of a vote for the first system, of one for the second, and of a tie.
 _VOTES = (
@@ -273,8 +274,7 @@ def polarity(labels: Collection[str]) -> dict[str, int] | None:
     >>> polarity(["pass", "false"])["failed"], polarity(["pass", "wrong"])
     (0, None)
     """
-    for specific in _POLARITIES:
-        sides = _POLARITIES[0] | specific
+    for sides in _WITH_YES_AND_NO:
         if labels and all(label in sides for label in labels):
             return sides
     return None

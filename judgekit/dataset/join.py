@@ -121,6 +121,10 @@ class JoinedTables:
             paths = listing(table.path for table in self.item_of)
             raise no_such_column(name, purpose, self.column_names(), paths)
         size = len(self.items)
+        if not tables[1:] and np.array_equal(self.item_of[tables[0]], rows := np.arange(size)):
+            cells = tables[0].cells(name)  # Each item has one row, so nothing can conflict.
+            cells = cells if verbatim else normalise_ids(cells)
+            return ItemColumn(name, cells.copy(), tables, np.zeros(size, np.int8), rows)
         column = ItemColumn(
             name, np.full(size, None, dtype=object), tables, np.full(size, -1), np.zeros(size, int)
         )

@@ -113,8 +113,10 @@ def _keyed_by_system(layouts: list[Layout], systems: Sequence[str]) -> list[Layo
 def normalise_ids(cells: Texts) -> Texts:
     """Remove from names and ids the differences that an editor makes and a reader cannot see."""
     original = cells.tolist()
-    if normalise_typography(whole := "\n".join(original)) != whole:
+    if normalise_typography(whole := "/".join(original)) != whole:
         return text_array(normalise_typography(cell).strip() for cell in original)
+    if " " not in whole and whole.isprintable():  # It has no space of any kind.
+        return cells
     stripped = list(map(str.strip, original))
     return cells if stripped == original else text_array(stripped)
 
@@ -177,7 +179,8 @@ def _holds_rater_names(table: Table, column: str, label: str, options: TableOpti
 
 
 def _has_repeats(cells: Texts) -> bool:
-    return often_repeats(cells) or len(set(cells.tolist())) < len(cells)
+    hashes = np.sort(np.fromiter(map(hash, cells), np.int64, len(cells)))  # A set is far slower.
+    return bool((hashes[1:] == hashes[:-1]).any())
 
 
 def often_repeats(*columns: Texts) -> bool:

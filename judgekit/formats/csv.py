@@ -184,7 +184,10 @@ def _parse_with_arrow(path: Path, text: str, delimiter: str) -> Rows | None:
         )
     except pa.ArrowInvalid:  # A row is longer than a block.
         return None
-    return Rows.from_columns(list(map(_arrow_cells, table.columns)), ragged)
+    columns = list(map(_arrow_cells, table.columns))
+    del table
+    pa.default_memory_pool().release_unused()  # Arrow would keep several times the file's size.
+    return Rows.from_columns(columns, ragged)
 
 
 def _is_plainly_quoted(data: bytes, delimiter: int) -> bool:

@@ -142,7 +142,7 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 
 def _place(numbers: Ints, row: int) -> str:
-    return f"row {numbers[row]}"
+    return f"row {numbers.item(row)}"
 
 
 def _data_mask(rows: Rows) -> Mask:

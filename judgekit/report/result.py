@@ -174,15 +174,23 @@ def next_sentence(result: Result) -> str:
     return f"Next: {result.next_step}{stop}"
 
 
+@dataclass(frozen=True, slots=True)
+class Records:
+    """A long list whose values already have JSON's types, so that `plain` need not walk it."""
+
+    rows: list[dict[str, Any]]
+
+
 def plain(figures: Mapping[str, Any]) -> dict[str, Any]:
     """Convert figures, at any depth, to the types that JSON has."""
-    # Most values are text, in a report on a million ratings.
-    return {key: each if type(each) is str else _plain(each) for key, each in figures.items()}
+    return {key: _plain(each) for key, each in figures.items()}
 
 
 def _plain(value: Any) -> Any:
     if type(value) is dict:
         return plain(value)
+    if type(value) is Records:
+        return value.rows
     if hasattr(value, "to_dict"):  # An estimate, or a figure made of some.
         return _plain(value.to_dict())
     if isinstance(value, Mapping):

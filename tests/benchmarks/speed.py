@@ -19,7 +19,7 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # Before nu
 import subprocess
 import sys
 import time
-from itertools import chain, count
+from itertools import chain, count, product
 from typing import NamedTuple
 
 import numpy as np
@@ -183,6 +183,41 @@ def reports():
     yield report("1,000 raters, graded", crowd(MILLION // 3), runs=1)
 
 
+def votes():
+    """A judge that votes as people do half the time, and otherwise draws its own noise."""
+    rng, names = np.random.default_rng(5), np.array([f"system-{n}" for n in range(100)])
+    a = rng.integers(100, size=MILLION)
+    b, strength = (a + rng.integers(1, 100, size=MILLION)) % 100, rng.normal(size=100) / 2
+    noise = rng.logistic(size=(2, MILLION))
+    noise[1] = np.where(rng.random(MILLION) < 0.5, *noise)
+    human, judge = np.array(["2", "tie", "1"])[
+        np.digitize(strength[a] - strength[b] + noise, [-0.3, 0.3])
+    ]
+    table = pd.DataFrame({"model_a": names[a], "model_b": names[b], "human": human, "judge": judge})
+    table = table.rename_axis("item").reset_index()
+    shapes = {
+        "": table,
+        ", on 20,000 prompts": table.assign(prompt=rng.integers(20_000, size=MILLION)),
+        ", with no ids": table.drop(columns="item"),
+    }
+    flags = "votes.csv", "--system", "model_a,model_b", "--raters", "human", "--judge", "judge"
+    for (shape, rows), command in product(
+        shapes.items(), ("agree", "agree --json", "estimate --json")
+    ):
+        is_shown = rng.random(MILLION) < (0.1 if "estimate" in command else 1)
+        rows.assign(human=rows["human"].where(is_shown)).to_csv("votes.csv", index=False)
+        reading = process("-c", "import pandas; pandas.read_csv('votes.csv')")
+        theirs, ours = medians(reading, process("-m", "judgekit", *command.split(), *flags), runs=3)
+        ratio, said = compared(ours, theirs)
+        met = ratio <= 10 and ours.megabytes < 1000
+        yield (
+            f"a million votes{shape}: `{command}`",
+            f"{said}, {ours.megabytes:.0f} MB",
+            "at most 10; 1 GB",
+            met,
+        )
+
+
 def growth():
     for size in (1, 10):
         wide(size * MILLION, 4, WORDS).to_csv(f"{size}.csv", index=False)
@@ -232,4 +267,6 @@ def alpha():
 
 
 if __name__ == "__main__":
-    sys.exit(main(lambda: chain(kappa(), start_up(), reports(), growth(), criteria(), alpha())))
+    sys.exit(
+        main(lambda: chain(kappa(), start_up(), reports(), votes(), growth(), criteria(), alpha()))
+    )

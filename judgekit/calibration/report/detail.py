@@ -1,11 +1,12 @@
 """The rest of a report: its plots, every figure, and the items to read."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 from typing import TypeAlias
 
 from judgekit.agreement.alt_test import AltTest
 from judgekit.calibration.analysis import Analysis
-from judgekit.calibration.judges import Disagreement, JudgeFigures, LevelFigures
+from judgekit.calibration.judges import Disagreements, JudgeFigures, LevelFigures
 from judgekit.calibration.raters import PairFigures, RaterFigures, ReferenceFigures
 from judgekit.calibration.report.summary import (
     Figure,
@@ -156,7 +157,7 @@ def _judge(analysis: Analysis, name: str, texts: ItemTexts) -> list[Block]:
     blocks += _judge_plots(analysis, judge)
     cases = judge.disagreements
     if analysis.is_audit:  # Its false alarms are listed by type.
-        cases = [case for case in cases if case.judge != analysis.study.scale.levels[1]]
+        cases = cases.without_verdict(analysis.study.scale.levels[1])
     if cases:
         blocks.append(_disagreements(analysis, cases, texts))
     return [*blocks, Section("Its figures", _judge_tables(analysis, judge), "folded")]
@@ -186,13 +187,11 @@ def _judge_plots(analysis: Analysis, judge: JudgeFigures) -> list[Block]:
     return blocks
 
 
-def _disagreements(
-    analysis: Analysis, differing: Sequence[Disagreement], texts: ItemTexts
-) -> Cases:
+def _disagreements(analysis: Analysis, differing: Disagreements, texts: ItemTexts) -> Cases:
     reference, count = Wording.of(analysis.study.gold).reference, len(differing)
     cases = [
         Case(item, f"the judge said {verdict}, {reference} {label}", texts.get(item, {}))
-        for item, label, verdict in differing[:MAX_CASES]
+        for item, label, verdict in islice(differing, MAX_CASES)
     ]
     whom = f"{reference}, who were unanimous" if analysis.reference.items else reference
     caption = f"The first {len(cases)}; --json lists all." if len(cases) < count else ""

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from judgekit.agreement.decisions import bonferroni
 from judgekit.data.option_group import several
 from judgekit.errors import InputError
 from judgekit.formats.read import Source
@@ -16,6 +17,7 @@ from judgekit.memory.retrieval.benchmark import Benchmark, read_benchmark
 from judgekit.memory.retrieval.metrics import Scorer
 from judgekit.memory.retrieval.report import RetrievalExport, RetrievalResult, notes_on, warnings_on
 from judgekit.memory.retrieval.runs import run_retrievers
+from judgekit.memory.scoring.report import bonferroni_note
 from judgekit.report.entry_point import entry_point
 from judgekit.report.result import Result, command
 
@@ -66,15 +68,17 @@ def _score(benchmark: Benchmark, options: RetrievalOptions) -> RetrievalResult:
     scorer = Scorer(benchmark, options.window, options.intervals)
     scores = {name: scorer.score(run) for name, run in runs.items()}
     first, *others = scores
+    # The comparisons share one chance of a false alarm.
+    comparer = Scorer(benchmark, options.window, bonferroni(options.intervals, len(others)))
     return RetrievalResult(
         benchmark=benchmark,
         retrievers=scores,
-        differences={name: scorer.compare(scores[first], scores[name]) for name in others},
+        differences={name: comparer.compare(scores[first], scores[name]) for name in others},
         distance=scorer.distance() if benchmark.histories else None,
         coverage=scorer.coverage() if benchmark.histories else None,
         window=options.window,
         intervals=options.intervals,
-        notes=notes_on(benchmark, scores),
+        notes=[*notes_on(benchmark, scores), *bonferroni_note(len(others))],
         warnings=warnings_on(benchmark, scores),
     )
 
