@@ -41,6 +41,11 @@ class Errors:
             deviations, spread = weights * residuals * scales, squares / totals**2
         else:
             deviations, spread = _by_unit(systems, residuals, weights, units, totals)
+            # An item that was missed weighs more, as a standard error does, where items are alike.
+            of_items = _by_system(systems, (weights * residuals) ** 2, count)
+            of_items[of_items < 1e-20 * squares] = 0
+            design_effect = (deviations**2).sum(axis=0) / np.where(of_items, of_items, np.inf)
+            squares *= np.sqrt(np.maximum(design_effect, 1))
         return Errors(
             systems=systems,
             deviations=deviations,

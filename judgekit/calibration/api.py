@@ -125,7 +125,8 @@ def _open(data: Data, options: OptionsT) -> tuple[DataFiles, list[JudgeSource], 
     sources = resolve_judges(options.choice, files, options.settings)
     if recorded := queue_for(files, sources):
         options = recorded.options(options)
-        files = files.with_options(by=options.table.by, positive=options.table.positive)
+        table = options.table
+        files = files.with_options(by=table.by, positive=table.positive, systems=table.systems)
     return files, sources, options
 
 

@@ -89,6 +89,10 @@ def until_decided_command(
     """
     paths, references = data_arguments(data), list(dataset.gold.ratings.having("reference"))
     gold = next(filter(os.path.isdir, paths), None)
+    if dataset.systems and not gold:  # A round reads tables as if there were no --system.
+        inferred = {"item": dataset.joined.layouts[0].key, "raters": references}
+        inferred |= {"levels": dataset.ratings.scale.levels} if dataset.systems.is_pairwise else {}
+        options = options.parse({**options.given, **{k: v for k, v in inferred.items() if v}})
     tables = [path for path in paths if path != gold]
     earlier, carried = [], [*_CARRIED, *(RULES if rules else ())]
     if gold:

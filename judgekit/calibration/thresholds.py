@@ -126,7 +126,7 @@ def offering_to_fit(data: Data, options: AgreeOptions) -> Iterator[None]:
         judges = options.choice.judges or [error.judge]
         words = [_as_word(source, "DATA") for source in several(data)]
         words += [word for judge in judges for word in ("--judge", _as_word(judge, "FILE"))]
-        kept = [*options_of(TableOptions), *options_of(AcceptanceOptions), "encoding"]
+        kept = [*options_of(TableOptions), *options_of(AcceptanceOptions), "system", "encoding"]
         error.offer(command("calibrate", *words, *options.as_flags(kept), "--fit-threshold"))
         raise
 

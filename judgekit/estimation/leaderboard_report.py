@@ -74,42 +74,40 @@ class LeaderboardReport(Report):
         else:
             yield f"{highest}."
 
-    def _line(self, system: Standing, *, for_corpus: bool = False) -> dict[str, str]:
-        figures = {
-            heading: self._cell((for_corpus and figure.corpus) or figure)
-            for heading, figure in self._columns(system).items()
-        }
-        if system.basis == "judge" and "corrected" in figures and system.judge.value is not None:
-            figures["corrected"] = _JUDGE_ALONE
-        rank = {} if for_corpus else {"rank": _rank(system.rank)}
-        counts = {"votes" if self._is_pairwise else "items": f"{system.items:,}"}
-        return {
-            "system": system.name,
-            **rank,
-            **counts,
-            "labelled": f"{system.labelled:,}",
-            **figures,
-        }
+    def _line(self, system: Standing) -> dict[str, str]:
+        """Return a system's cells in the leaderboard, by their headings."""
+        is_alone = system.basis == "judge" and system.judge.value is not None
+        heading = "corrected" if self._result.labelled else "judge"
+        line = {"rank": _rank(system.rank), "system": system.name}
+        line[heading] = self._cell(system.score) + f" ({_JUDGE_ALONE})" * is_alone
+        if any(each.score.corpus for each in self._systems):
+            line["for this corpus"] = self._cell(system.score.corpus or system.score)
+        return line | {"labelled": f"{system.labelled:,} of {system.items:,}"}
 
     def _tables(self) -> list[Table]:
-        new = f", for new {self._wording.clusters}" * self._is_clustered
-        tables = [self._table(f"Each system's {self._form.name}{new}")]
-        if any(each.score.corpus for each in self._systems):
-            tables.append(self._table("For this corpus", for_corpus=True))
-        return tables
-
-    def _table(self, title: str, *, for_corpus: bool = False) -> Table:
-        lines = [self._line(each, for_corpus=for_corpus) for each in self._systems]
-        figures = ((s.name, figure) for s in self._systems for figure in self._columns(s).values())
+        """Return the leaderboard and, if there are labels, the two figures behind each score."""
+        lines = [self._line(each) for each in self._systems]
         caption = [
             f"Intervals are {self._level}. Those of the ranks hold for all the systems at once.",
             STRENGTHS * self._is_pairwise,
-            why_unscored(figures),
+            why_unscored((each.name, each.score) for each in self._systems),
         ]
-        rows = [[*line.values()] for line in lines]
-        return Table(
-            title, [*lines[0]], rows, "" if for_corpus else " ".join(filter(None, caption))
+        title = (
+            f"Each system's {self._form.name}"
+            + f", for new {self._wording.clusters}" * self._is_clustered
         )
+        rows = [[*line.values()] for line in lines]
+        leaderboard = Table(title, [*lines[0]], rows, " ".join(filter(None, caption)))
+        if not self._result.labelled:
+            return [leaderboard]
+        header = ["system", *self._columns(self._systems[0])][:3]
+        rows = [
+            [each.name, self._cell(each.judge), self._cell(each.human)] for each in self._systems
+        ]
+        undefined = why_unscored(
+            (s.name, figure) for s in self._systems for figure in (s.judge, s.human)
+        )
+        return [leaderboard, Table("Before correction", header, rows, undefined)]
 
     def _plot(self) -> IntervalPlot:
         """Draw each system once. One that rests on the judge alone has another shape."""

@@ -1,6 +1,7 @@
 """The report of `estimate`: its answer, tables, plot, warnings and methods paragraph."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -54,6 +55,8 @@ class Report:
         self._form = ScoreForm.of(result.gold)
         self._is_rate, self._subject = self._form.is_share, self._form.name
         self._is_clustered = result.estimates[0].pool.clusters is not None
+        if self._is_clustered and result.gold.systems and result.gold.design.clusters is None:
+            self._wording = replace(self._wording, clusters="prompts")
         self._level = f"{100 * result.intervals.confidence:g}%"
 
     def blocks(self) -> list[Block]:
@@ -264,7 +267,12 @@ class Report:
         title = "Differences, in points" if self._is_rate else "Differences"
         caption = why_undefined(*(each.difference for each in comparisons))
         return [
-            Verdict("Do the groups differ?", answer, gloss, reasons),
+            Verdict(
+                f"Do the {'systems' if self._result.gold.systems else 'groups'} differ?",
+                answer,
+                gloss,
+                reasons,
+            ),
             Table(title, ["", *header, ""], rows, caption),
         ]
 

@@ -60,15 +60,18 @@ def why_unscored(figures: Iterable[tuple[str, Estimate]]) -> str:
 
 def position_sentence(position: FirstPosition, reference: str) -> str:
     """Say whether a judge prefers whichever system it is shown first."""
-    share = f"The judge gives {cell(position.judge, 'share')} of its votes to the first position"
+    share = cell(position.judge, "share")
     if position.bias.value is None:
-        return f"{share}, which may be for the position or for the systems in it."
+        return (
+            f"The judge gives {share} of its votes to the first position, which may be for the "
+            "position or for the systems in it."
+        )
     low, high = position.bias.low or 0, position.bias.high or 0
     leaning = "it favours the first" if low > 0 else "it favours the second" if high < 0 else ""
     return (
-        f"{share}, and {reference} {cell(position.reference, 'share')}: "
-        f"{leaning or 'no preference for a position is shown'} "
-        f"({cell(position.bias, 'points')} points)."
+        f"Of the labelled votes, the judge gives {share} to the first position and {reference} "
+        f"{cell(position.reference, 'share')}: {leaning or 'no preference for a position is shown'}"
+        f" ({cell(position.bias, 'points')} points)."
     )
 
 

@@ -2,13 +2,14 @@
 
 import json
 import shlex
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support.annotating import fill, pool
+from tests.support.annotating import fill, pool, truthful
 from tests.support.helpers import run, run_json, write
 
 pytestmark = pytest.mark.slow
@@ -96,3 +97,23 @@ def test_a_calibration_prints_it_too():
     found = run_json("agree", "labels.csv", "--judge", "new", "--margin", 0.42)
     assert found["judges"]["new"]["decision"] == "inconclusive"
     assert settle(found) == run_json("agree", "gold")["judges"]["new"]["decision"] == "pass"
+
+
+@pytest.mark.parametrize("verb", ["gate", "agree"])
+@pytest.mark.parametrize("system", ["bot", "bot,rival"])
+def test_the_command_keeps_the_systems_and_their_prompts(verb, system):
+    table, answer = judged(), fill
+    table.insert(0, "id", np.arange(len(table)) // 2)
+    table["bot"] = np.tile(["x", "y"], len(table) // 2)
+    if "," in system:
+        spelt = {"yes": "1", "no": "2"}
+        table = table.assign(rival="z").replace(dict.fromkeys(["old", "new", "ann"], spelt))
+        answer = partial(fill, answer=lambda reply: spelt[truthful(reply)])
+    table.to_csv("labels.csv", index=False)
+    judges = JUDGES if verb == "gate" else ["--judge", "new", "--min-kappa", 0.62]
+    found = decide(verb, "labels.csv", *judges, "--raters", "ann", "--system", system)
+    assert settle(found, answer=answer) == "pass"
+    again = decide(verb, "gold", *judges)
+    scores = (again if verb == "gate" else again["judges"]["new"])["systems"]["scores"]
+    assert {*scores} == ({"x", "y", "z"} if "," in system else {"x", "y"})
+    assert pd.read_csv("gold/frames/round-1.csv")["prompt"].nunique() == 1000

@@ -183,7 +183,9 @@ def test_a_reply_that_was_cut_short_is_lacking_and_never_graded():
 
     found, _ = score(*world(), wordy, condition=PAIR)
     gain, parts = found["gain"], ("needs_memory", "no_memory")
-    assert (found["broken"], gain["total"]["lacking"], gain["decision"]) == (True, 8, "not_shown")
+    assert (found["broken"], gain["total"]["lacking"]) == (True, 8)
+    # Each of the other eight gains two grades, and these could gain from none to two.
+    assert gain["needs_memory"]["gain"]["bounds"] == {"low": 1, "high": 2}
     assert sum(gain[p]["contribution"]["value"] for p in parts) == pytest.approx(2 / 5)
     assert found["writers"]["reply"]["failures"] == {"truncated": 8}
 

@@ -72,7 +72,9 @@ class World:
         nodes, weights = np.polynomial.hermite_e.hermegauss(40)
         leads = (self.qualities[:, a] - self.qualities[:, b])[..., None] + 2**0.5 * 0.7 * nodes
         chances = (expit(leads - 0.3) + expit(leads + 0.3)) / 2 @ weights / weights.sum()
-        return np.array([[*strengths_by_statsmodels(a, b, each).values()] for each in chances])
+        games = np.tile(a, 2), np.tile(b, 2), np.repeat([1, 0], len(a))
+        fits = (strengths_by_statsmodels(*games, np.r_[won, 1 - won]) for won in chances)
+        return np.array([[*fit.values()] for fit in fits])
 
     def draw(self, rng):
         """Returns a row for each answer or, with three votes a prompt, for each vote."""
