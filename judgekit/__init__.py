@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from judgekit.probing.api import probe
     from judgekit.tuning.api import tune
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Backend",
     "Estimate",

@@ -9,8 +9,11 @@ A `Panel` holds who gave which label to which item, and a `Study` makes panels f
 - `pooled`, for the same comparison when both judges have also run on unlabelled items;
 - `ppi`, for a rate or mean over a pool of which people labelled only a part.
 
-`means` applies the last of these to the scores of several systems. `design_effect` is the shared
-allowance for clusters and weights, and `selection` tests whether a sample was drawn by verdict.
-`decisions` and `sequential` turn intervals into outcomes, and `power` says how many labels those
-take. docs/reference/methods.md explains the methods, and accuracy.md beside it their error rates.
+Several systems are scored by `systems` and `bradley_terry`, compared by `gaps` with the covariances
+of `jackknife`, and put in order by `ranking`. `means` builds on these for the memory scorers.
+
+`design_effect` is the shared allowance for clusters and weights, and `selection` tests whether a
+sample was drawn by verdict. `decisions` and `sequential` turn intervals into outcomes, and `power`
+says how many labels those take. docs/reference/methods.md explains the methods, and accuracy.md
+beside it their error rates.
 """

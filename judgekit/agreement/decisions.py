@@ -6,6 +6,7 @@ A `Check` reads its outcome from an interval, as two one-sided tests (Schuirmann
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.special import ndtri
 
 from judgekit.agreement.panel import Labels
 from judgekit.data.arrays import Floats, Ints
-from judgekit.data.estimate import Estimate
+from judgekit.data.estimate import Estimate, transformed
 from judgekit.data.options import HIGHEST_CONFIDENCE, IntervalOptions
 
 Outcome = Literal["pass", "fail", "inconclusive"]
@@ -120,12 +121,7 @@ class Check:
 
     def shifted(self, by: float) -> Self:
         """Return the same test, with a constant added to the figure and to its limits."""
-
-        def moved(estimate: Estimate) -> Estimate:
-            parts = estimate.value, estimate.low, estimate.high
-            value, low, high = (None if part is None else part + by for part in parts)
-            return replace(estimate, value=value, low=low, high=high)
-
+        moved = partial(transformed, rising=lambda part: part + by)
         return replace(
             self,
             estimate=moved(self.estimate),

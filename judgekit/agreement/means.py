@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from judgekit.agreement.gaps import RATE, Span, mean_scores
+from judgekit.agreement.decisions import critical_value
+from judgekit.agreement.gaps import RATE, Scores, Span, mean_scores
 from judgekit.agreement.ppi import Pool, ppi_estimate
 from judgekit.data.arrays import Floats, Ints, Mask, Texts
 from judgekit.data.design import SamplingDesign
@@ -137,6 +138,34 @@ def _both_ways(
         people=0 if owners is None else len(set(owners)),
         bounds=(float(extremes[0].mean()), float(extremes[1].mean())) if lacking else None,
     )
+
+
+def per_person_difference(a: Floats, b: Floats, variances: Floats, confidence: float) -> Estimate:
+    """Return the mean of ``a`` less ``b``, which are shares that each person has one of.
+
+    The interval is the paired t interval (Student, 1908). In place of an unseen item, it is kept as
+    wide as the ``variances`` that each person's difference would have by chance alone.
+    """
+    if (count := len(a)) < 2:
+        value = float(a[0] - b[0]) if count else None
+        return Estimate(
+            value, reason="an interval needs two or more people" if count else "no person has both"
+        )
+    scores = Scores(
+        names="ab",
+        values=np.array([a.mean(), b.mean()]),
+        reasons=[None, None],
+        covariance=np.cov(a, b) / count,
+        freedom=np.full(2, count - 1.0),
+        slack=np.zeros((2, 2)),
+    )
+    gaps = scores.gaps(confidence)
+    value, by_chance = (
+        gaps.value[0, 1],
+        critical_value(confidence) * np.sqrt(variances.sum()) / count,
+    )
+    margin = max(gaps.high[0, 1] - value, by_chance)
+    return clipped(Estimate(value, value - margin, value + margin), -1, 1)
 
 
 def direction(mean: ClusteredMean, level: float = 0.0) -> Direction:

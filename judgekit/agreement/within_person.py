@@ -16,7 +16,7 @@ from scipy.stats import rankdata
 
 from judgekit.agreement.design_effect import degrees_of_freedom, jackknife_variance, kish_size
 from judgekit.data.arrays import Floats, Ints, sum_by
-from judgekit.data.estimate import Estimate, undefined
+from judgekit.data.estimate import Estimate, clipped, undefined
 
 #: An association has no interval unless the metric varies within this many people.
 MIN_PEOPLE = 3
@@ -85,23 +85,6 @@ def associate(x: Floats, z: Floats, people: Ints, confidence: float) -> Associat
     )
 
 
-def mean_difference(differences: Floats, variances: Floats, confidence: float) -> Estimate:
-    """Return the paired t interval (Student, 1908) for one difference of shares from each person.
-
-    It is no narrower than the sampling ``variances`` allow, which each difference would have by
-    chance alone. It is undefined with no person, and has no interval with one.
-    """
-    count, level = len(differences), (1 + confidence) / 2
-    if not count:
-        return undefined("no person has both")
-    value = float(differences.mean())
-    if count < 2:
-        return Estimate(value, reason="an interval needs two or more people")
-    between = stdtrit(count - 1, level) * differences.std(ddof=1) / np.sqrt(count)
-    half_width = float(max(between, ndtri(level) * np.sqrt(variances.sum()) / count))
-    return Estimate(value, max(value - half_width, -1.0), min(value + half_width, 1.0))
-
-
 def centre_within(values: Floats, people: Ints) -> Floats:
     """Return each value less its person's mean."""
     shifted = values - values[np.unique(people, return_index=True)[1]][people]  # Ties stay exact.
@@ -144,10 +127,7 @@ def _spearman_by_person(x: Floats, z: Floats, people: Ints, confidence: float) -
     correlations = sum_by(people, a * b)[varying] / scale[varying]
     variances = 1 / (np.bincount(people)[varying] - 1)
     weights = 1 / (_SLOPE_VARIANCE + variances)
-    mean = _mean_over_people(correlations, weights, variances, confidence).estimate
-    if mean.low is None or mean.high is None:
-        return mean
-    return Estimate(mean.value, max(mean.low, -1.0), min(mean.high, 1.0))
+    return clipped(_mean_over_people(correlations, weights, variances, confidence).estimate, -1, 1)
 
 
 def _mean_over_people(

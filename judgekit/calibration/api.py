@@ -28,7 +28,7 @@ from judgekit.formats.writing import check_writable
 from judgekit.judge.holdout import counted_items
 from judgekit.judge.sources import (
     JudgeSource,
-    by_criterion,
+    by_question,
     load_with_judges,
     resolve_judges,
     runnable,
@@ -164,7 +164,7 @@ def _report(
         for criterion, judged in CalibrationRun(files, sources, options).run().items():
             datasets[criterion], runs[criterion] = judged.dataset, judged.records
     else:
-        parts = by_criterion(files, sources) or {"": (files, list(sources))}
+        parts = by_question(files, sources)
         for criterion, part in parts.items():
             with naming_criterion(criterion):
                 dataset = load_with_judges(*part)

@@ -8,6 +8,8 @@ enter no other figure.
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import mul
 
 import numpy as np
 import pandas as pd
@@ -21,7 +23,7 @@ from judgekit.calibration import judges
 from judgekit.calibration.raters import FigureSet, mean_panel
 from judgekit.calibration.remainder import Remainder
 from judgekit.data.arrays import Floats, Mask, Texts
-from judgekit.data.estimate import Estimate, undefined
+from judgekit.data.estimate import Estimate, transformed, undefined
 from judgekit.dataset.dataset import Dataset
 from judgekit.errors import InputError
 from judgekit.formats.verdicts import CONFIRMED_TYPE
@@ -209,7 +211,7 @@ def prevalence(study: Study, census: pd.DataFrame | None, people: Texts) -> Prev
     checked, share = items - census["unchecked"], _positive_share(study)
 
     def overall(units: "pd.Series[int]") -> Estimate:
-        return _scaled(share, checked.sum() / units.sum())
+        return transformed(share, partial(mul, float(checked.sum() / units.sum())))
 
     def by_person(units: "pd.Series[int]") -> Estimate:
         if study.gold.design.clusters is None or not np.isin(people, census.index).all():
@@ -217,7 +219,7 @@ def prevalence(study: Study, census: pd.DataFrame | None, people: Texts) -> Prev
         if not units.all():
             return _NO_SESSIONS
         reweighted = _positive_share(study, 1 / units.reindex(people).to_numpy(float))
-        return _scaled(reweighted, float((checked / units).mean()))
+        return transformed(reweighted, partial(mul, float((checked / units).mean())))
 
     return Prevalence(
         lower_bound=lower_bound,
@@ -254,15 +256,6 @@ def _settled_labels(study: Study) -> Labels:
     if not overruled.any() and study.reference_counts[truth.items].all():
         return pool
     return Labels.pool([truth, Labels(pool.items[tied], pool.codes[tied])])
-
-
-def _scaled(estimate: Estimate, factor: float) -> Estimate:
-    value, low, high = (
-        None if part is None else part * float(factor)
-        for part in (estimate.value, estimate.low, estimate.high)
-    )
-    corpus = estimate.corpus and _scaled(estimate.corpus, factor)
-    return replace(estimate, value=value, low=low, high=high, corpus=corpus)
 
 
 def type_column(judge: str) -> str:

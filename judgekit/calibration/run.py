@@ -20,7 +20,7 @@ from judgekit.formats.paths import file_stem
 from judgekit.formats.verdicts import write_verdicts
 from judgekit.judge.dry_run import Preview
 from judgekit.judge.session import Session
-from judgekit.judge.sources import JudgeSource, by_criterion, runnable
+from judgekit.judge.sources import JudgeSource, by_question, runnable
 
 
 class CalibrationRun:
@@ -38,7 +38,7 @@ class CalibrationRun:
         self._save, self._folder = (own.save, own.verdicts) if own else (None, None)
         self._panel, fit = bool(own and own.panel), bool(own and own.fit_threshold)
         self._whole = runnable(sources)
-        parts = by_criterion(files, sources) or {"": (files, list(sources))}
+        parts = by_question(files, sources)
         self._judges = {criterion: runnable(part[1]) for criterion, part in parts.items()}
         for name, whole in self._whole.items() if self._save and fit and "" not in parts else ():
             if whole.rubric.is_open and not whole.criteria:

@@ -68,4 +68,4 @@ def transformed(estimate: Estimate, rising: Callable[[float], float]) -> Estimat
 
 def clipped(estimate: Estimate, lowest: float, highest: float) -> Estimate:
     """Keep an estimate and its intervals to the values that the figure can have."""
-    return transformed(estimate, lambda part: min(max(part, lowest), highest))
+    return transformed(estimate, lambda part: float(min(max(part, lowest), highest)))

@@ -143,6 +143,11 @@ class Margin:
         return Margin(amount=float(written))
 
     @property
+    def percent(self) -> str:
+        """The share as it is written, such as "20%". It is empty for an amount."""
+        return f"{100 * self.share:g}%" if self.share else ""
+
+    @property
     def retained(self) -> float:
         return 1 - self.share
 
@@ -157,7 +162,7 @@ def _margin_as_written(name: str, value: Any) -> float | str:
         margin = Margin.parse(written := value.strip() if isinstance(value, str) else value)
     except (TypeError, ValueError):
         raise InputError(f"{flag_of(name)} cannot be {quote(value)}", _MARGIN_REMEDY) from None
-    return f"{100 * margin.share:g}%" if str(written).endswith("%") else margin.amount
+    return (margin.percent or "0%") if str(written).endswith("%") else margin.amount
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

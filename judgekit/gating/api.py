@@ -11,7 +11,7 @@ from judgekit.formats.writing import write_text
 from judgekit.gating.answers import keeping_answers
 from judgekit.gating.asking import ask_until_decided
 from judgekit.gating.comparison import ROLES, Question, compare, resolve_side
-from judgekit.gating.criteria import combine, divide, load_questions
+from judgekit.gating.criteria import combine, load_questions
 from judgekit.gating.options import GateCommandOptions, GateOptions
 from judgekit.gating.policy import PolicyRun
 from judgekit.gating.policy_start import PolicyStarted, start_policy
@@ -19,6 +19,7 @@ from judgekit.gating.probes import RequiredProbes, add_probes
 from judgekit.gating.queue import decide, recorded_queue
 from judgekit.gating.recheck import recheck
 from judgekit.gating.result import Gate, GateResult
+from judgekit.judge.sources import by_question
 from judgekit.report import junit
 from judgekit.report.entry_point import entry_point
 
@@ -155,6 +156,6 @@ def _load(
 
     files = open_data(data, (shared := options_for("")).table)
     sides = [resolve_side(getattr(shared, role), role, files, shared) for role in ROLES]
-    parts = divide(files, sides)
+    parts = by_question(files, sides)
     advisory = [name for name in parts if recorded and name in recorded.advisory]
     return load_questions(parts, sides[1], {n: options_for(n) for n in parts}, advisory=advisory)

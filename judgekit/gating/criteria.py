@@ -7,7 +7,7 @@ alarm: see `judgekit.gating.checks.assess`. `tests.benchmarks.gate` measures bot
 Criteria are keyed by name throughout. A gate with one question has just that, under an empty name.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -22,7 +22,7 @@ from judgekit.gating.checks import Decision
 from judgekit.gating.comparison import Question, load_sides
 from judgekit.gating.options import GateOptions
 from judgekit.gating.result import Gate, GateResult
-from judgekit.judge.sources import JudgeSource, by_criterion
+from judgekit.judge.sources import JudgeSource
 from judgekit.report import junit
 from judgekit.report.blocks import Badge, Block, Note, Table, Title, Verdict
 from judgekit.report.criteria import PerCriterion, gathered
@@ -36,11 +36,6 @@ Part: TypeAlias = tuple[DataFiles, list[JudgeSource]]
 _PRECEDENCE: tuple[Decision, ...] = ("fail", "broken", "inconclusive", "pass")
 #: Of the criteria that decided a gate, so many get their reasons on the first screen.
 _MAX_EXPLAINED = 4
-
-
-def divide(files: DataFiles, judges: Sequence[JudgeSource]) -> dict[str, Part]:
-    """Return the files and the judges for each criterion, or else for the only question."""
-    return by_criterion(files, judges) or {"": (files, list(judges))}
 
 
 def load_questions(

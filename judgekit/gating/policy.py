@@ -24,7 +24,7 @@ from judgekit.formats.table import normalise_name
 from judgekit.formats.toml import errors_in
 from judgekit.gating.changes import judge_changes
 from judgekit.gating.comparison import ACCEPTED, Question, compare, resolve_side
-from judgekit.gating.criteria import Part, combine, divide, load_questions
+from judgekit.gating.criteria import Part, combine, load_questions
 from judgekit.gating.history import (
     Entry,
     PolicyFolder,
@@ -40,7 +40,7 @@ from judgekit.gating.queue import decide
 from judgekit.gating.report import reuse_note
 from judgekit.gating.result import GateResult, PolicyStatus
 from judgekit.judge.backends import registry
-from judgekit.judge.sources import JudgeSource
+from judgekit.judge.sources import JudgeSource, by_question
 from judgekit.report.blocks import Note
 from judgekit.report.result import command
 from judgekit.report.wording import with_age
@@ -259,7 +259,7 @@ class PolicyRun:
 
     def _parts(self, candidate: JudgeSource) -> dict[str, Part]:
         """Return the files and both sides for each criterion."""
-        baseline, parts = self._accepted_judge, divide(self._files, [candidate])
+        baseline, parts = self._accepted_judge, by_question(self._files, [candidate])
         for name in filter(None, parts):
             if not self._has_baseline_for(name, alone=len(parts) == 1):
                 raise InputError(
@@ -269,7 +269,7 @@ class PolicyRun:
                     where=self.path,
                 )
         if baseline:
-            return divide(self._files, [baseline, candidate])
+            return by_question(self._files, [baseline, candidate])
         for name, (_, sides) in parts.items():
             path = self.folder.for_criterion(name).verdicts_path(self._accepted)
             # A round needs verdicts on all the criteria, and this file has them on only one.

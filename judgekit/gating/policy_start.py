@@ -20,7 +20,7 @@ from judgekit.gating.comparison import (
     resolve_side,
     verdict_warnings,
 )
-from judgekit.gating.criteria import divide, load_questions
+from judgekit.gating.criteria import load_questions
 from judgekit.gating.history import (
     History,
     PolicyFolder,
@@ -35,7 +35,7 @@ from judgekit.gating.policy_file import POLICY_OPTIONS, PolicyFile, write_policy
 from judgekit.gating.probes import RequiredProbes
 from judgekit.gating.systems import scorer_of
 from judgekit.judge.run import as_rater
-from judgekit.judge.sources import JudgeSource
+from judgekit.judge.sources import JudgeSource, by_question
 from judgekit.report.blocks import Block, Note, Title
 from judgekit.report.criteria import gathered
 from judgekit.report.numbers import percent
@@ -110,7 +110,7 @@ def start_policy(sources: Sequence[object], options: GateCommandOptions) -> Poli
         watched = resolve_side(candidate, "candidate", files, options)
         if not watched.judge:
             sides.append(watched)  # Or a column of its verdicts could be taken for a person's.
-    questions = load_questions(divide(files, sides), watched, options)
+    questions = load_questions(by_question(files, sides), watched, options)
     counted = {n: counted_items(q.dataset, q.sides[:1], options) for n, q in questions.items()}
     _check_gates_can_run(files, questions, watched, options)
     entry = entry_for(sides[0], questions, side=0)
@@ -172,7 +172,7 @@ def _check_gates_can_run(
         if options.table.by:
             groups_by(question.dataset.gold, options.table.by, "--by")
     if watched.judge:
-        parts = divide(files, [watched])
+        parts = by_question(files, [watched])
         questions = {n: replace(q, sides=parts[n][1]) for n, q in questions.items() if n in parts}
     RequiredProbes.of(questions)
 

@@ -383,7 +383,7 @@ def methods(comparison: Comparison) -> list[str]:
     if pair.has_reference:
         kappa = "quadratically weighted κ" if gold.ratings.scale.graded else "κ"
         margin = options.acceptance.kappa_margin
-        allowed = f"{100 * margin.share:g}%" if margin.share else f"{margin.amount:g}"
+        allowed = margin.percent or f"{margin.amount:g}"
         sentences.append(
             f"It passed only if a one-sided test showed its {kappa} with the labels to be at most "
             f"{allowed} lower, and its rate was not shown to have moved away "

@@ -191,6 +191,13 @@ def by_criterion(
     }
 
 
+def by_question(
+    files: DataFiles, sources: Sequence[JudgeSource]
+) -> dict[str, tuple[DataFiles, list[JudgeSource]]]:
+    """Do what `by_criterion` does, except that the only question is a part too, named ""."""
+    return by_criterion(files, sources) or {"": (files, list(sources))}
+
+
 def one_criterion(
     files: DataFiles, source: JudgeSource, command: str
 ) -> tuple[DataFiles, JudgeSource]:

@@ -40,7 +40,7 @@ def level_text(confidence: float) -> str:
 
 def margin_text(margin: Margin, amount: float, base: str) -> str:
     """Write a margin that comes to this amount. One that is a share says so, and of what."""
-    return decimal(amount) + (f" ({100 * margin.share:g}% of {base})" if margin.share else "")
+    return decimal(amount) + (f" ({margin.percent} of {base})" if margin.share else "")
 
 
 def cell(estimate: Estimate, form: str = "coefficient") -> str:

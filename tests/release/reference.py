@@ -9,6 +9,7 @@ from judgekit.cli.command import OWN
 from judgekit.cli.main import JOBS, main
 from judgekit.data.rubric import MAX_CRITERIA
 from judgekit.data.scale import MAX_LEVELS
+from judgekit.dataset.systems import MAX_SYSTEMS
 from judgekit.formats import limits
 from tests.support.shared import ROOT
 
@@ -115,6 +116,7 @@ def limits_table():
         "a TOML file": size(limits.MAX_TOML_BYTES),
         "JSON or TOML nesting": f"{limits.MAX_DEPTH} levels",
         "raters": f"{limits.MAX_RATERS:,}",
+        "systems": f"{MAX_SYSTEMS:,}",
         "levels of a scale": MAX_LEVELS,
         "criteria": MAX_CRITERIA,
     }

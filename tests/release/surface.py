@@ -21,6 +21,7 @@ FILE = Path(__file__).resolve().with_suffix(".json")
 
 _MODEL = "--model openai/m"
 _MEMORY = "examples/retrieval/labels.jsonl --corpus examples/retrieval/corpus.csv"
+_VOTES = "examples/systems/votes.csv --system model_a,model_b --raters ann --judge gpt"
 #: In order, since some make what later ones read.
 RUNS = {
     "agree": "agree labels.csv --raters ann,bo --judge gpt --cluster user_id",
@@ -33,6 +34,10 @@ RUNS = {
     "gate": "gate labels.csv --raters ann,bo --baseline old --candidate new --system system",
     "gate --init": "gate my-gold --baseline judge.toml --init",
     "estimate": "estimate labels.csv --raters ann,bo --judge gpt --by system",
+    "agree on systems": "agree labels.csv --raters ann,bo --judge gpt --system system",
+    "agree on votes": f"agree {_VOTES}",
+    "estimate of systems": "estimate labels.csv --raters ann,bo --judge gpt --system system",
+    "estimate of votes": f"estimate {_VOTES}",
     "round new": "round new first items.csv --gold my-gold --annotators ann,bo --size 6",
     "round push": "round push first --sheets",
     "round pull": "round pull first",

@@ -16,6 +16,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from tests.support.annotating import answer, drawn, fill, number_of, records, truthful
 from tests.support.helpers import run, run_json, words, write
+from tests.support.system_worlds import strengths_by_statsmodels
 
 pytestmark = pytest.mark.slow
 
@@ -209,3 +210,12 @@ def test_the_cache_replays_its_verdicts_and_keeps_what_the_model_rejected():
     with closing(sqlite3.connect("home/cache.sqlite")) as cache:
         ((lacking,),) = cache.execute("SELECT lacking FROM capabilities")
     assert "logprobs" in lacking
+
+
+def test_a_queue_and_a_policy_keep_the_two_systems_of_each_vote(monkeypatch):
+    monkeypatch.chdir("votes")
+    rows, found = pd.read_csv("votes.csv", dtype=str), run_json("gate")
+    outcomes = rows["new"].map({"1": 1, "tie": 0.5, "2": 0})
+    strengths = strengths_by_statsmodels(rows["model_a"], rows["model_b"], outcomes)
+    scores = {name: each["candidate"]["value"] for name, each in found["systems"]["scores"].items()}
+    assert (found["decision"], scores) == ("pass", pytest.approx(strengths))

@@ -23,6 +23,7 @@ KINDS = [name for name in RUNS if not re.match("round|gold|.*--", name)]
 TAINTED = re.compile(r"(?<=[ ,\n\"])(hose|first|user-1|the)(?=[ ,.])")
 #: The others show ids and figures only.
 SHOWS_TEXT = {"agree", "calibrate", "gate", "estimate", "probe"}
+SHOWS_TEXT |= {"agree on systems", "estimate of systems"}
 
 
 @pytest.fixture(scope="module")

@@ -41,7 +41,6 @@ from judgekit.formats.paths import file_stem, unused_name
 from judgekit.formats.pool import distinct_draws
 from judgekit.formats.writing import write_text
 from judgekit.gating.comparison import ACCEPTED, ROLES
-from judgekit.gating.criteria import divide
 from judgekit.gating.history import PolicyFolder
 from judgekit.gating.options import DEFAULT_POLICY, GateOptions
 from judgekit.gating.pair import INAPPLICABLE, NO_VERDICT
@@ -51,6 +50,7 @@ from judgekit.judge.holdout import unseen_in_pool
 from judgekit.judge.sources import (
     JudgeSource,
     by_criterion,
+    by_question,
     from_models,
     load_with_judges,
     locate_sources,
@@ -165,7 +165,7 @@ def _open_labels(
 
 
 def _datasets(files: DataFiles, sources: Sequence[JudgeSource]) -> dict[str, Dataset]:
-    parts = divide(files, sources)
+    parts = by_question(files, sources)
     return {name: load_with_judges(*part, needs_labels=False) for name, part in parts.items()}
 
 

@@ -29,6 +29,8 @@ RANKINGS: Mapping[Ranking, Badge] = {
 
 #: The most pairs or systems that get a sentence each, and the most rows of a table of pairs.
 _MAX_TOLD, _MAX_PAIR_ROWS = 3, 200
+#: If one label is rarer than this, a few errors are enough for a low kappa.
+_LOPSIDED = 0.05
 
 
 class SystemsReport:
@@ -95,6 +97,9 @@ class SystemsReport:
         )
         if ceiling.value is not None:
             text += f" There the raters agree with each other at {decimal(ceiling.value)}."
+        rate = own.scores[worst].reference.value
+        if self._form.is_share and rate is not None and min(rate, 1 - rate) < _LOPSIDED:
+            text += " Nearly all its labels are the same, which lowers κ by itself."
         also = listing((f"{name} ({decimal(kappas[name].value or 0)})" for name, _ in others), 6)
         return f"{text} It also does on {also}." if others else text
 

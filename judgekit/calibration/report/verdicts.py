@@ -56,7 +56,7 @@ def rule(analysis: Analysis) -> str:
         return "There are no reference labels to compare them with; name those with --raters."
     if any(decided.agreement.checks[0].name == "gap" for decided in analysis.decisions.values()):
         margin = acceptance.kappa_margin
-        within = f"{100 * margin.share:g}%" if margin.share else f"{margin.amount:.2f}"
+        within = margin.percent or f"{margin.amount:.2f}"
         return (
             f"To pass, a judge must be shown to be within {within} of the ceiling, "
             f"{cell(analysis.reference.kappa)} ({wording.ceiling})."

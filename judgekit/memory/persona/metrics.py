@@ -15,8 +15,13 @@ import numpy as np
 import pandas as pd
 
 from judgekit.agreement.decisions import bonferroni
-from judgekit.agreement.means import ClusteredMean, clustered_mean, collapse_repeats, undefined_mean
-from judgekit.agreement.within_person import mean_difference
+from judgekit.agreement.means import (
+    ClusteredMean,
+    clustered_mean,
+    collapse_repeats,
+    per_person_difference,
+    undefined_mean,
+)
 from judgekit.data.arrays import Floats
 from judgekit.data.options import IntervalOptions
 from judgekit.memory.persona.judging import (
@@ -212,14 +217,12 @@ def _score_profile(match: ProfileMatch) -> ProfileScore:
 def f1_difference(
     ours: Sequence[ProfileMatch], theirs: Sequence[ProfileMatch], intervals: IntervalOptions
 ) -> ClusteredMean:
-    """Return the mean difference in F1 over the people whom both systems rebuilt.
-
-    The interval is the paired t interval (Student, 1908) of `mean_difference`.
-    """
+    """Return the mean difference in F1 over the people whom both systems rebuilt."""
     a, b = _f1_by_person(ours).align(_f1_by_person(theirs), join="inner", axis=0)
-    gaps, variances = (a["f1"] - b["f1"]).to_numpy(), (a["variance"] + b["variance"]).to_numpy()
-    known = ~np.isnan(gaps)
-    estimate = mean_difference(gaps[known], variances[known], intervals.confidence)
+    known = (a["f1"] - b["f1"]).notna()
+    shares = a["f1"], b["f1"], a["variance"] + b["variance"]
+    first, second, variances = (each[known].to_numpy(float) for each in shares)
+    estimate = per_person_difference(first, second, variances, intervals.confidence)
     worst, best = float((a["low"] - b["high"]).mean()), float((a["high"] - b["low"]).mean())
     return ClusteredMean(
         pooled=estimate,
