@@ -43,7 +43,7 @@ class Result(ABC):
         Returns
         -------
         dict
-            Plain values that `json.dumps` takes. docs/reference/output.md describes the keys.
+            Plain values that `json.dumps` takes. docs/reference/json.md describes the keys.
         """
         content = self.content(show_text=show_text)
         if notes := self._input_notes():

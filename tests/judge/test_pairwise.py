@@ -21,6 +21,11 @@ def judged(server, *flags, rubric=RUBRIC):
 
 
 def recorded(name):
+    """LLMBar's figures, recomputed.
+
+    Its published kappa with the labels is lower (0.268 for GPT-4), because its scorer recodes the
+    verdict 2 but not the label 2.
+    """
     figures = expected("llmbar")["evaluators"][name]
     return {key: each.get("recomputed") for key, each in figures.items()}
 
