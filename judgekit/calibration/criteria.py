@@ -124,7 +124,9 @@ class CriteriaAgreement(PerCriterion[Agreement], Settling):
             any(each.ranking == "differs" for each in parts.values())
             and self._ranking(judge) != "differs"
         ):
-            reasons.append(f"Among {len(self.results)} criteria, that may be a false alarm.")
+            reasons.append(
+                f"Among {len(self.results)} criteria, so narrow a difference may be a false alarm."
+            )
         rows: list[list[str | Badge]] = [
             [
                 name,

@@ -45,7 +45,7 @@ def with_systems(dataset: Dataset) -> Dataset:
         notes += [f"A vote of {won} was read as a win for {options.systems[0]}."] * bool(won)
     cells = [column.values for column in columns]
     prompts, source = _prompts(dataset.joined, systems, cells, guess=not options.cluster)
-    notes += [f"Items with the same {source} were taken to share a prompt."] * bool(source)
+    notes += [f"The column {source} was taken to say which items share a prompt."] * bool(source)
     return replace(
         dataset,
         systems=replace(systems, prompts=prompts),

@@ -8,8 +8,8 @@ from judgekit.report.blocks import Block, Note, Section, Table, Verdict
 _KAPPA = "κ"
 _KAPPA_PHRASE = "agreement beyond chance"
 _CEILING = "ceiling"
-#: A text that has one of these has said what the ceiling is.
-_CEILING_PHRASES = ("with each other", "with itself")
+#: A text that has one of these has said what the ceiling is, or that there is none.
+_CEILING_PHRASES = ("with each other", "with itself", "there is no ceiling")
 
 
 def with_terms_explained(blocks: Sequence[Block]) -> list[Block]:

@@ -80,7 +80,9 @@ def _average_plot(analysis: Analysis) -> IntervalPlot:
         shares = [
             mark
             for level in scale.levels[:_MAX_PLOTTED_LEVELS]
-            for name, rater in list(raters.items())[-4:]
+            for name, rater in [(name, raters[name]) for name in (*references, *analysis.judges)][
+                -4:
+            ]
             if rater.shares
             for mark in marks(
                 {f"{level}: {name}": rater.shares[level]}, is_reference=name in references

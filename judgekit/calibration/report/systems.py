@@ -9,6 +9,7 @@ from judgekit.calibration.analysis import Analysis
 from judgekit.calibration.report.summary import confidence_label, kappa_label
 from judgekit.calibration.systems import SystemsAgreement, SystemsAnalysis
 from judgekit.data.estimate import Estimate
+from judgekit.data.option_group import as_flag
 from judgekit.errors import listing, plural
 from judgekit.report.blocks import Badge, Block, IntervalPlot, Note, Section, Table, Verdict
 from judgekit.report.numbers import cell, decimal, level_text, marks, why_undefined
@@ -111,7 +112,8 @@ class SystemsReport:
             return ""
         if not self._systems.scorer.has_score:
             return "name the good labels with --positive, so that each system has a score"
-        return "correct the judge before you rank these systems, with judgekit estimate --system"
+        flag = as_flag("--system", self._systems.scorer.systems.columns)
+        return f"correct the judge before you rank these systems, with judgekit estimate {flag}"
 
     def methods(self) -> Iterator[str]:
         """Describe the comparison of systems, for a paper."""
