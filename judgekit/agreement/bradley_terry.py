@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from judgekit.agreement.gaps import LinearScores
+from judgekit.agreement.gaps import LinearScores, PairedScores, Scores
 from judgekit.agreement.jackknife import Errors
 from judgekit.data.arrays import Floats, Ints, Mask, sum_by
 
@@ -154,7 +154,7 @@ def strengths(votes: Votes, if_none: str) -> LinearScores:
 
 def corrected_strengths(
     labelled: Votes, judged: Votes, reasons: tuple[str, str]
-) -> tuple[LinearScores, LinearScores, LinearScores]:
+) -> tuple[Scores, Scores, Scores]:
     """Return the strengths by the labels, by the judge, and by the judge corrected by the labels.
 
     Both are the same votes, of which the sample alone has weight in ``labelled``. ``reasons`` are
@@ -171,11 +171,28 @@ def corrected_strengths(
     slope = np.clip(weighted @ people.residuals / (float(weighted @ control) or 1), 0, 1)
     imbalance = labelled.table(labelled.weights * control, people.fitted)
     step = people.loadings @ (imbalance.sum(axis=1) - imbalance.sum(axis=0))
-    errors = people.errors(people.residuals - slope * control)
-    scale = labelled.weights.sum() / judged.weights.sum()
-    errors = replace(errors, deviations=errors.deviations + slope * scale * of_pool.deviations)
-    corrected = replace(people, values=people.values - slope * step).scores(errors)
-    return people.scores(people.errors(people.residuals)), judge.scores(of_pool), corrected
+    by_judge, own = judge.scores(of_pool), people.errors(people.residuals - slope * control)
+    corrected = replace(people, values=people.values - slope * step).scores(own)
+    # An error in the judge's strengths moves each residual of the sample, and so the correction.
+    chances = np.nan_to_num(expit(judge.values[:, None] - judge.values))
+    played = labelled.table(labelled.weights, people.fitted & judge.fitted)
+    passed_on = slope * people.loadings @ _information(played + played.T, chances)
+    cross = PairedScores(corrected, by_judge).cross_covariance @ passed_on.T
+    covariance = (
+        corrected.covariance + cross + cross.T + passed_on @ by_judge.covariance @ passed_on.T
+    )
+    return (
+        people.scores(people.errors(people.residuals)),
+        by_judge,
+        replace(corrected, covariance=covariance),
+    )
+
+
+def _information(played: Floats, chances: Floats) -> Floats:
+    """Return Fisher's information in so many games between each two systems, at these chances."""
+    curvature = played * chances * chances.T
+    information: Floats = np.diag(curvature.sum(axis=1)) - curvature
+    return information
 
 
 def _comparable(wins: Floats, if_none: str) -> tuple[Mask, list[str | None]]:
@@ -215,9 +232,8 @@ def _maximise_likelihood(wins: Floats) -> tuple[Floats, Floats]:
     played = (wins + wins.T) / total
     for _ in range(_MAX_ITERATIONS):
         chances = expit(values[:, None] - values)
-        curvature = played * chances * chances.T
         # The information is singular, since a constant may be added to all the strengths.
-        inverse = np.linalg.inv(np.diag(curvature.sum(axis=1)) - curvature + centre) - centre
+        inverse = np.linalg.inv(_information(played, chances) + centre) - centre
         step = inverse @ (wins / total - played * chances).sum(axis=1)
         if (reach := np.ptp(step)) < 1e-11:
             break

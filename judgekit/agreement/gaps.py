@@ -118,12 +118,13 @@ class Scores:
         fall = (self.slack[0][:, None] + self.slack[1]) * worst_case
         return EstimateArray(gaps.value, gaps.low - fall, gaps.high + fall.T)
 
-    def centred(self) -> Self:
-        """Return each score less the mean of those that are defined."""
+    def centred(self, among: Mask | bool = True) -> Self:
+        """Return each score less the mean of those that are defined, or of some of those."""
         defined = ~np.isnan(self.values)
-        centring = np.diag(defined) - np.outer(defined, defined) / max(defined.sum(), 1)
+        origin = defined & among
+        centring = np.diag(defined) - np.outer(defined, origin) / max(origin.sum(), 1)
         values = np.where(defined, centring @ np.nan_to_num(self.values), np.nan)
-        return replace(self, values=values, covariance=centring @ self.covariance @ centring)
+        return replace(self, values=values, covariance=centring @ self.covariance @ centring.T)
 
     def t(self, confidence: float) -> Floats:
         """Return the half-width of each score's interval, in standard errors."""

@@ -19,7 +19,7 @@ Start at `files.open_data` and `load.load_dataset`, which take these steps in or
     `labels` cleans them, with `spellings` and `error_codes`. `infer_scale` and `coding` put them on
     one scale, `score_columns` reads bare scores, and `overlap` checks that the raters meet.
 7. Decide how the sample was drawn
-    `design`. `systems` then finds each item's system, and the prompts that systems share.
+    `design`, once `systems` has found each item's system and the prompts that systems share.
 
 `heuristics` has the word lists that all the steps share. The remaining modules are about gold sets:
 `label_history`, `corrections`, `queue`, `other_judges`, `split` and `methods`.

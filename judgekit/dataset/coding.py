@@ -26,6 +26,7 @@ from judgekit.dataset.heuristics import (
     MAYBE_MISSING,
     polarity,
     suggests_criterion,
+    vote_outcomes,
 )
 from judgekit.dataset.infer_columns import RaterCells
 from judgekit.dataset.infer_scale import LabelCounts, infer_scale
@@ -49,15 +50,19 @@ class LabelEncoder:
 
     The code is a position among the scale's levels or, on a continuous scale, among ``values``.
     A judge's number between two grades gets the code of the nearer, or if midway of the greater.
-    With ``clip``, one beyond the scale gets the code of the nearer end.
+    With ``clip``, one beyond the scale gets the code of the nearer end. With two columns of
+    ``systems``, any known spelling of a vote gets the code of the first level that means the same.
     """
 
-    def __init__(self, scale: Scale, values: Floats, *, clip: bool = False) -> None:
+    def __init__(
+        self, scale: Scale, values: Floats, *, clip: bool = False, systems: Sequence[str] = ()
+    ) -> None:
         self.scale, self._clip = scale, clip
         self._levels = list(
             map(fold, scale.levels) if scale.levels else map(format_number, values.tolist())
         )
         self._codes = {level: code for code, level in enumerate(self._levels)}
+        self._systems = systems if len(systems) == 2 else ()
         self._code_of_side: dict[int, int] = {}
         sides = polarity(self._levels) if len(self._levels) == 2 and not scale.numeric else None
         if sides and sides[self._levels[0]] != sides[self._levels[1]]:
@@ -67,6 +72,10 @@ class LabelEncoder:
         """Return the code of a folded label, or None. On a yes/no scale, TRUE and 1 mean yes."""
         if label in self._codes:
             return self._codes[label]
+        if self._systems:
+            votes = vote_outcomes([*self._levels, label], self._systems)
+            alike = (code for level, code in self._codes.items() if votes[level] == votes[label])
+            return next(alike, None) if len(votes) > len(self._levels) else None
         if self._code_of_side and (sides := polarity([*self._levels, label])):
             return self._code_of_side[sides[label]]
         return None
@@ -156,7 +165,7 @@ def code_ratings(
         numbers = map(parse_number, by_reference.counts + by_judges.counts)
         values = np.unique([n for n in numbers if n is not None])
         values = values[values >= 0] if scale.kind == "ratio" else values
-    encoder = LabelEncoder(scale, values, clip=options.off_scale == "clip")
+    encoder = LabelEncoder(scale, values, clip=options.off_scale == "clip", systems=options.systems)
     raters = {
         name: _code_rater(joined, name, role, scored[name], encoder, None)
         if name in scored

@@ -397,14 +397,22 @@ def _is_banded(ratings: Ratings) -> bool:
 
 
 def _groups(dataset: Dataset, classes: Ints) -> Ints | None:
-    """The groups of --by, if the items that have no label have one too."""
-    if not (by := dataset.files.options.by):
-        return None
-    values = dataset.joined.column(by, "--by").values
+    """The groups that are reported apart: by --by, and by system or pair of systems.
+
+    Each way of dividing the items counts only if those that have no label are divided too.
+    """
     unlabelled = (classes != UNASKED).any(axis=0) & ~dataset.design.in_sample
-    if pd.isna(values[unlabelled]).any() or not values[unlabelled].astype(bool).any():
-        return None
-    return _codes(values) + 1
+    divisions = []
+    if by := dataset.files.options.by:
+        values = dataset.joined.column(by, "--by").values
+        if not pd.isna(values[unlabelled]).any() and values[unlabelled].astype(bool).any():
+            divisions.append(_codes(values))
+    if dataset.systems and (dataset.systems.codes[0, unlabelled] >= 0).any():
+        divisions += list(dataset.systems.codes)
+    groups = np.zeros(len(unlabelled), dtype=np.intp)
+    for codes in divisions:
+        groups = pd.factorize(groups * (codes.max() + 2) + codes + 1)[0]
+    return groups if divisions else None
 
 
 def _in_words(ratings: Ratings, judges: list[str]) -> Texts:

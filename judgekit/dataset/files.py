@@ -180,6 +180,8 @@ def open_data(data: Data, options: TableOptions, *, labelled: bool = True) -> Da
     if not files.tables:
         raise InputError("there is no data", "Give a file of labels")
     check_sheets_were_read(files.tables, options)
+    if options.systems[1:] and files.has_column(whole := ",".join(options.systems)):
+        return files.with_options(systems=(whole,))  # The comma is part of one column's name.
     return files
 
 

@@ -258,11 +258,11 @@ _OPPOSITE = {
 _WITH_YES_AND_NO = [_POLARITIES[0] | specific for specific in _POLARITIES]
 _CANDIDATE = r"(?:(?:model|system|response|output|answer)[ _]?)?"
 #: The spellings of a vote for the first system, of one for the second, and of a tie.
-_VOTES = (
-    re.compile(rf"{_CANDIDATE}[1a]|first|left"),
-    re.compile(rf"{_CANDIDATE}[2b]|second|right"),
-    re.compile(r"tie\b.*|draw|equal|same|neither|both(?:[ _]?(?:bad|good))?"),
-)
+_VOTES = {
+    1.0: re.compile(rf"{_CANDIDATE}[1a]|first|left"),
+    0.0: re.compile(rf"{_CANDIDATE}[2b]|second|right"),
+    0.5: re.compile(r"tie\b.*|draw|equal|same|neither|both(?:[ _]?(?:bad|good))?"),
+}
 
 
 def polarity(labels: Collection[str]) -> dict[str, int] | None:
@@ -283,15 +283,22 @@ def polarity(labels: Collection[str]) -> dict[str, int] | None:
 def vote_outcomes(labels: Collection[str], systems: Sequence[str]) -> dict[str, float]:
     """Return what each label that is a known vote gives the first of two columns of systems.
 
+    A vote goes to the column that is named like it, in whichever order the columns are given.
+
     >>> vote_outcomes(["model_b", "tie (bothbad)", "old", "garbage"], ["old", "new"])
     {'model_b': 0.0, 'tie (bothbad)': 0.5, 'old': 1.0}
+    >>> vote_outcomes(["model_a", "2"], ["model_b", "model_a"])
+    {'model_a': 0.0, '2': 1.0}
     """
-    outcomes: dict[str, float] = {}
-    for label in labels:
-        for outcome, pattern, column in zip((1.0, 0.0, 0.5), _VOTES, (*systems, ""), strict=True):
-            if pattern.fullmatch(label) or label == column.casefold():
-                outcomes.setdefault(label, outcome)
-    return outcomes
+
+    def outcome(label: str) -> float | None:
+        return next((won for won, pattern in _VOTES.items() if pattern.fullmatch(label)), None)
+
+    columns = {name.casefold(): won for name, won in zip(systems, (1.0, 0.0), strict=True)}
+    is_swapped = [outcome(_split_words(name).rpartition(" ")[2]) for name in systems] == [0, 1]
+    known = {label: won for label in labels if (won := outcome(label)) is not None}
+    known = {label: 1 - won if is_swapped else won for label, won in known.items()} | columns
+    return {label: known[label] for label in labels if label in known}
 
 
 def opposite(label: str) -> str:

@@ -147,7 +147,7 @@ def _is_integer(label: str) -> bool:
 def _vote_scale(reference: LabelCounts, judges: LabelCounts, systems: Sequence[str]) -> Scale:
     """Return the votes for the first system, the ties, and the votes for the second.
 
-    A small sample may lack one of those, and the judges' spelling of it is then taken.
+    A small sample may lack one of those. It is added if a judge gave it, or has yet to be run.
     """
     labels = reference + judges
     known, used = (vote_outcomes(each.counts, systems) for each in (labels, reference))
@@ -159,9 +159,12 @@ def _vote_scale(reference: LabelCounts, judges: LabelCounts, systems: Sequence[s
             "to one for the second",
             where=labels.where(stray),
         )
-    levels = [label for label in known if label in used or known[label] not in used.values()]
-    levels.sort(key=lambda label: (-known[label], label))
-    return Scale("nominal", tuple(labels.spelling[label] for label in levels))
+    levels = {labels.spelling[label]: won for label, won in used.items()}
+    to_come = {} if judges.counts else vote_outcomes(["1", "tie", "2"], systems)
+    for label, won in (known | to_come).items():
+        if won not in levels.values():
+            levels[labels.spelling.get(label, label)] = won
+    return Scale("nominal", tuple(sorted(levels, key=lambda level: (-levels[level], level))))
 
 
 # Known binary scales

@@ -74,7 +74,7 @@ def load_dataset(
     if whole is not files and not files.options.whole_pool:
         apart = _set_apart(_read_ratings(whole, judge_columns, judge_tables)[0]).apart
         dataset = replace(dataset, apart=apart)
-    return with_systems(_described(decide_design(dataset, own_tables, by_verdict=by_verdict)))
+    return _described(decide_design(with_systems(dataset), own_tables, by_verdict=by_verdict))
 
 
 def load_unlabelled(files: DataFiles, scale: Scale) -> Dataset:
@@ -90,7 +90,7 @@ def load_unlabelled(files: DataFiles, scale: Scale) -> Dataset:
         kept=design.in_sample,
         notes=[*files.notes, *notes],
     )
-    return with_systems(_described(decide_design(_set_apart(dataset), (), by_verdict=False)))
+    return _described(decide_design(with_systems(_set_apart(dataset)), (), by_verdict=False))
 
 
 def has_labels(files: DataFiles, scale: Scale) -> bool:

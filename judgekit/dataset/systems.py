@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from judgekit.data.arrays import Floats, Ints, Mask, Texts, first
+from judgekit.data.option_group import as_flag
 from judgekit.data.options import TableOptions
 from judgekit.data.scale import Scale, fold
 from judgekit.data.systems import Systems
@@ -34,10 +35,10 @@ def with_systems(dataset: Dataset) -> Dataset:
     if len({name.casefold() for name in systems.names}) < len(systems.names):
         warnings.append("Some systems' names differ only in case, and they count as two systems.")
     if systems.is_pairwise:
-        scale, clusters = dataset.ratings.scale, dataset.design.clusters
-        if options.whole_pool and options.cluster and clusters is not None:
-            dataset.joined.required(options.cluster, "a leaderboard of votes", clusters < 0)
+        scale = dataset.ratings.scale
         outcomes = _outcomes(scale, options)
+        if not options.levels and {*map(fold, scale.levels)} & {*map(fold, systems.names)}:
+            _check_votes_are_positions(systems, scale, outcomes, columns)
         systems = replace(systems, outcomes=outcomes)
         won = listing(
             level for level, part in zip(scale.levels, outcomes, strict=True) if part == 1
@@ -156,6 +157,24 @@ def _lacking(dataset: Dataset, systems: Systems, columns: Sequence[ItemColumn]) 
         f"The systems' scores leave out {plural(len(lacking), 'item')} with no {column.name} "
         f"(the first is at {column.where(item)})."
     ]
+
+
+def _check_votes_are_positions(
+    systems: Systems, scale: Scale, outcomes: Floats, columns: Sequence[ItemColumn]
+) -> None:
+    """Refuse a vote such as B if a system of that name is ever in the other position."""
+    names = [*map(fold, systems.names)]
+    for level, outcome in zip(scale.levels, outcomes, strict=True):
+        other = int(outcome)  # The position that the vote is not for.
+        if outcome != 0.5 and fold(level) in names:
+            misplaced = np.flatnonzero(systems.codes[other] == names.index(fold(level)))
+            if (item := first(misplaced)) is not None:
+                raise InputError(
+                    f"a vote of {quote(level)} could be for a position or a system of that name",
+                    f"For positions, pass {as_flag('--levels', scale.levels)}; otherwise "
+                    "change the votes to first and second",
+                    where=columns[other].where(item),
+                )
 
 
 def _outcomes(scale: Scale, options: TableOptions) -> Floats:

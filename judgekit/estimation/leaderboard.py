@@ -98,6 +98,7 @@ def rank_votes(
         scorer.votes(pool.verdicts, pool.item_weights),
         (no_label or NO_LABEL, NO_VERDICT),
     )
+    judge = judge.centred(~np.isnan(corrected.values))  # So that the two have the same zero.
     figures = [each.estimates(confidence) for each in (judge, human, corrected)]
     systems = [
         Standing(

@@ -166,6 +166,8 @@ def _check_design(dataset: Dataset) -> None:
             f"there are only items that {judge} flagged",
             "Add the others, with some labels (or pass --not-only-flagged if there are none)",
         )
+    if options.cluster and options.systems[1:] and design.clusters is not None:
+        dataset.joined.required(options.cluster, "a leaderboard of votes", design.clusters < 0)
     sized_by_rows = "weight" not in design.columns and dataset.stratum_names is None
     strata = design.strata
     if options.stratum and sized_by_rows and strata is not None and (strata < 0).any():

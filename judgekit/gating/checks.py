@@ -11,6 +11,7 @@ floor       kappa, precision or recall is above a floor             --min-kappa 
 drift       the rate or mean is no further from the reference's     --tolerance
 shift       the rate or mean has not moved                          --max-shift
 order       two systems that change places have hardly moved        --tolerance
+side        or else the reference orders them as the candidate does
 ==========  ======================================================  ========================
 
 The gate is broken if too many verdicts are missing. Otherwise it fails if any check fails, and
@@ -71,7 +72,7 @@ from judgekit.gating.pool import PooledPair
 from judgekit.gating.systems import JudgedSystems, reference_scores, scorer_of
 
 Decision = Literal["pass", "fail", "inconclusive", "broken"]
-CheckKind = Literal["difference", "floor", "drift", "shift", "order"]
+CheckKind = Literal["difference", "floor", "drift", "shift", "order", "side"]
 
 #: What each status of a required probe means for the gate.
 PROBE_DECISIONS: dict[str, Decision] = {
@@ -471,7 +472,10 @@ def _systems(
     pair, options = comparison.pool or comparison.pair, comparison.options
     if not (pair and comparison.pair and (scorer := scorer_of(pair.study.gold))):
         return {}, [], []
-    judged, references = JudgedSystems(pair, scorer), reference_scores(comparison.pair)
+    judged, (by_reference, references) = (
+        JudgedSystems(pair, scorer),
+        reference_scores(comparison.pair),
+    )
     present = [at for at, items in enumerate(scorer.systems.members) if len(items)]
     tests = max(len(present), math.comb(len(present), 2))
     corrected = pair.for_decisions(confidence).corrected_for(tests)
@@ -498,22 +502,45 @@ def _systems(
         lower=-tolerance,
         upper=tolerance,
     )
-    reversals = []
+    leads, places = (
+        by_reference.gaps(confidence),
+        {n: at for at, n in enumerate(by_reference.names)},
+    )
+    checks, reversals = (
+        [s.check for s in scores.values() if options.rules.max_shift is not None],
+        [],
+    )
     for each in ranking.reversals(judged.scores, corrected.confidence):
-        was, now = each.first.value or 0, each.second.value or 0
-        true = _lead(scores[each.ahead].reference, scores[each.behind].reference)
+        was, now, pair_name = (
+            each.first.value or 0,
+            each.second.value or 0,
+            f"{each.ahead} and {each.behind}",
+        )
+        check = order(name=f"order of {pair_name}", estimate=each.move)
+        # The reference takes the candidate's side if its own lead is negative, and nearer to that.
+        is_labelled = each.ahead in places and each.behind in places
+        sides = GateCheck(
+            kind="side",
+            name=f"lead of {each.ahead} over {each.behind}",
+            pair=comparison.pair.for_decisions(confidence),
+            measure=judged.measure,
+            estimate=leads.at(places[each.ahead], places[each.behind])
+            if is_labelled
+            else NO_LABELS,
+            upper=min(0, (was + now) / 2),
+        )
+        is_towards = sides.estimate.value is not None and sides.estimate.value < sides.upper
+        checks.append(sides if is_towards and check.outcome != "pass" else check)
         reversals.append(
             Reversal(
                 ahead=each.ahead,
                 behind=each.behind,
                 baseline=was,
                 candidate=now,
-                towards_reference=true < 0 and abs(now - true) < abs(was - true),
-                check=order(name=f"order of {each.ahead} and {each.behind}", estimate=each.move),
+                towards_reference=is_towards,
+                check=check,
             )
         )
-    checks = [score.check for score in scores.values() if options.rules.max_shift is not None]
-    checks += [reversal.check for reversal in reversals if not reversal.towards_reference]
     # A system with no strength shows no reversal, so a change in why it has none must not pass.
     is_ranked = any(score.change.value is not None for score in scores.values())
     for name, score in scores.items() if scorer.systems.is_pairwise else ():
@@ -551,7 +578,3 @@ def _system_shifts(
             upper=limit * measure.span,
         )
         yield changes[at], check
-
-
-def _lead(a: Estimate, b: Estimate) -> float:
-    return math.nan if a.value is None or b.value is None else a.value - b.value

@@ -206,12 +206,25 @@ def _shift(check: GateCheck, value: float, low: float, high: float, _reference: 
     )
 
 
+def _side(check: GateCheck, value: float, low: float, high: float, reference: str) -> str:
+    measure = check.measure
+    assert measure is not None
+    outcome = "shows" if check.outcome == "pass" else "does not yet show"
+    return (
+        f"the candidate reverses the {check.name}. By {reference}, that lead is "
+        f"{signed(measure, value)}{unit(measure)} "
+        f"{_interval(check, signed(measure, low), signed(measure, high))}, which {outcome} that "
+        "the candidate is right to."
+    )
+
+
 _SENTENCES = {
     "difference": _difference,
     "floor": _floor,
     "drift": _drift,
     "shift": _shift,
     "order": _shift,
+    "side": _side,
 }
 
 

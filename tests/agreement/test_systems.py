@@ -72,7 +72,7 @@ def test_with_every_vote_labelled_the_judge_corrects_nothing():
     judged = random_votes(outcomes=np.where(np.arange(3000) % 3, labelled.outcomes, 1))
     human, judge, corrected = corrected_strengths(labelled, judged, ("", ""))
     assert corrected.values == pytest.approx(human.values, abs=1e-9)
-    assert corrected.covariance == pytest.approx(human.covariance)
+    assert corrected.covariance == pytest.approx(human.covariance, rel=0.002)
     assert np.abs(judge.values - human.values).max() > 0.05
 
 

@@ -2,8 +2,6 @@
 
 import sys
 
-import numpy as np
-
 from tests.benchmarks.estimate import row, share
 from tests.support import system_worlds as worlds
 from tests.support.shared import SHARED
@@ -17,7 +15,7 @@ def main(runs):
         figures = (share(found[key]) for key in ("same", "differs", "gap", "bias"))
         row(name, *figures, share(found["kendall"]) if has_tau else "")
 
-    row("a tenth labelled", "held", "least held", "rank held", "width against people's", "widest")
+    row("partly labelled", "held", "least held", "rank held", "width against people's", "widest")
     for name, found in hidden():
         held = map(share, (found["held"].mean(), found["held"].min(), found["rank held"].mean()))
         ratios = (
@@ -32,14 +30,8 @@ def hidden(draws=200):
         yield f"pandalm, {judge}", worlds.hidden_pandalm(judge, draws)
     for judge in ("gpt4_label", "strmatch_label") * SHARED.exists():
         yield f"xstest, {judge}", worlds.hidden_xstest(judge, draws)
-    # The judge favours the last system, and the truth is that of new prompts.
-    world = worlds.World((0.6, 0.3, 0, -0.3, -0.6), (0.6, 0.3, 0, -0.3, 1), 400, "votes")
-    truth, rng = dict(zip(world.names, world.truth[0], strict=True)), np.random.default_rng(1)
-    tables = (world.table(rng)[0] for _ in range(draws))
-    parts = [
-        worlds.hidden_labels(t, truth, 1, system="first,second", judge="judge") for t in tables
-    ]
-    yield "simulated votes, biased judge", sum(parts) / draws
+    for design in ("at random", "by pair", "by winner"):
+        yield f"simulated votes, labelled {design}", worlds.uneven_labels(design, draws)
 
 
 if __name__ == "__main__":

@@ -319,3 +319,57 @@ def test_too_many_systems_are_refused():
 def test_a_judge_that_is_as_good_on_every_system_is_seldom_said_to_break_down():
     found = [systems(*drawn(World((0.0,) * 12, prompts=40), seed)) for seed in range(40)]
     assert sum(bool(each["breakdowns"]) for each in found) <= 3
+
+
+@pytest.mark.parametrize("labels", [("model_a", "model_b"), ("A", "B"), ("1", "2")])
+def test_a_vote_goes_to_the_column_of_its_name_in_whichever_order_they_are_given(labels):
+    rows, _ = votes(("x", "y", 30, 10))
+    rows = rows.replace(dict(zip("12", labels, strict=True)))
+    rows = rows.rename(columns={"first": "model_a", "second": "model_b"})
+    for order in ("model_a,model_b", "model_b,model_a"):
+        found = systems(rows, {"system": order, "raters": "human"})
+        assert values(found, "judge")["x"] == pytest.approx(np.log(3) / 2)
+
+
+def test_votes_that_may_name_the_winner_are_refused():
+    rows, keywords = votes(("A", "B", 30, 10), ("B", "A", 10, 30))
+    rows = rows.replace({"1": "A", "2": "B"})
+    with pytest.raises(InputError, match="for a position or a system of that name"):
+        systems(rows, keywords)
+    assert values(systems(rows, keywords, levels="A,B"), "judge")["A"] == pytest.approx(
+        np.log(3) / 2
+    )
+
+
+def test_a_judge_may_spell_votes_otherwise_than_people_and_may_tie_where_they_never_did():
+    rows, keywords = drawn(World(FAR_APART, form="votes"))
+    respelt = rows.replace({"judge": {"1": "model_a", "2": "B", "tie": "tie (inconsistent)"}})
+    assert values(systems(respelt, keywords), "judge") == values(systems(rows, keywords), "judge")
+
+    def copy(reply):
+        return reply[0:3].strip()
+
+    rows = rows.assign(
+        human=rows["human"].replace("tie", "1"), reply=rows["judge"] + "   is my vote"
+    )
+    found = judgekit.calibrate(rows.drop(columns="judge"), judges=[copy], **keywords).to_dict()
+    assert values(found["judges"]["copy"]["systems"], "judge") == values(
+        systems(rows, keywords), "judge"
+    )
+
+
+def test_labels_drawn_by_verdict_within_each_system_are_weighted_back():
+    """Over both systems the sample has the pool's verdicts, and within each it does not."""
+    world = World((0.1, 0), (-0.5, 0.5), prompts=4000)
+    rows, keywords = drawn(world)
+    rows["human"] = rows["human"].where(rows.groupby(["system", "judge"]).cumcount() < 400)
+    found = systems(rows, keywords)
+    for side, truth in zip(("reference", "judge"), world.truth, strict=True):
+        assert [values(found, side)[name] for name in world.names] == pytest.approx(truth, abs=0.04)
+    assert found["ranking"] != "same"
+
+
+def test_a_column_whose_name_has_a_comma_is_one_column():
+    rows, _ = drawn(World(FAR_APART))
+    rows = rows.rename(columns={"system": "model, size"})
+    assert len(systems(rows, {"system": "model, size", "raters": "human"})["scores"]) == 3

@@ -133,3 +133,17 @@ def test_a_tenth_of_the_labels_gives_intervals_that_hold_the_whole_figure(hidden
     found = hidden(judge, 30).mean()
     assert min(found["held"], found["rank held"]) >= 0.93
     assert found["corrected"] < found["human"]
+
+
+def test_a_system_on_the_judge_alone_has_the_same_zero_as_the_corrected_ones():
+    world = World((2.5, 1.5, 0.5, -1.5, -3), prompts=2000, form="votes")
+    rows, keywords = world.table(np.random.default_rng(0))
+    among_best = rows[["first", "second"]].isin(["s00", "s01"]).all(axis=1)
+    found = lines(rows.assign(human=rows["human"].where(among_best)), keywords | {"judge": "judge"})
+    assert tuple(found) == world.names
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("design", ["by pair", "by winner"])
+def test_corrected_strengths_hold_however_unevenly_votes_are_labelled(design):
+    assert worlds.uneven_labels(design, 60)["held"].min() >= 0.88

@@ -46,3 +46,17 @@ def test_a_candidate_under_which_a_system_never_loses_does_not_pass_unseen():
     found = gate(rows.assign(human=rows["old"]), system="first,second", margin=1, tolerance=1)
     assert "never loses" in check(found, "place of s02")["estimate"]["reason"]
     assert found["decision"] == "inconclusive"
+
+
+@pytest.mark.parametrize(("labels", "decision"), [(40, "inconclusive"), (1000, "pass")])
+def test_a_reversal_is_excused_only_once_people_are_shown_to_side_with_it(labels, decision):
+    """By the candidate and by people, A passes 45% and B 55%. The baseline has the reverse."""
+    rows = pd.DataFrame(
+        {"item": f"{name}{n}", "system": name, "old": int(n % 20 < old), "new": int(n % 20 < new)}
+        for name, old, new in (("A", 11, 9), ("B", 9, 11))
+        for n in range(1000)
+    )
+    rows["human"] = rows["new"].where(rows.index % 1000 < labels)
+    found = gate(rows, system="system", margin=0.3)
+    assert (found["decision"], check(found, "lead of A over B")["outcome"]) == (decision, decision)
+    assert bool(found["labels_needed"]) == (decision == "inconclusive")

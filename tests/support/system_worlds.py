@@ -170,16 +170,12 @@ def decisions(world, runs, *, with_kendall=False):
     return Counter({key: count / runs for key, count in found.items()})
 
 
-def hidden_labels(rows, truth, runs, *, shown=0.1, **keywords):
-    """Keeps a share of the column ``human``. Returns, by system, how the leaderboard did."""
-    rng, found = np.random.default_rng(0), []
-    ranks = pd.Series(truth).rank(ascending=False, method="min")
-    for seed in range(runs):
-        kept = rng.permutation(len(rows)) < round(shown * len(rows))
-        sample = rows.assign(human=rows["human"].where(kept))
-        for line in judgekit.estimate(sample, raters="human", seed=seed, **keywords).to_dict()[
-            "estimates"
-        ]:
+def leaderboards(samples, truth, **keywords):
+    """Returns, by system, how the leaderboards of some tables did against the true scores."""
+    ranks, found = pd.Series(truth).rank(ascending=False, method="min"), []
+    for seed, sample in enumerate(samples):
+        result = judgekit.estimate(sample, raters="human", seed=seed, **keywords)
+        for line in result.to_dict()["estimates"]:
             name, corrected, human, rank = map(line.get, ("group", "corrected", "human", "rank"))
             is_defined = corrected["low"] is not None
             found.append(
@@ -192,6 +188,42 @@ def hidden_labels(rows, truth, runs, *, shown=0.1, **keywords):
                 }
             )
     return pd.DataFrame(found).groupby("system").mean()
+
+
+def hidden_labels(rows, truth, runs, **keywords):
+    """Keeps a random tenth of the column ``human``."""
+    rng, shown = np.random.default_rng(0), round(len(rows) / 10)
+    kept = (rng.permutation(len(rows)) < shown for _ in range(runs))
+    return leaderboards(
+        (rows.assign(human=rows["human"].where(k)) for k in kept), truth, **keywords
+    )
+
+
+def uneven_labels(design, runs):
+    """Simulated votes under a judge that flatters the last system, of which some are labelled."""
+    world, rng = (
+        World((0.3, 0.1, -0.1, -0.3), (0.3, 0.1, -0.1, 0.3), 2000, "votes"),
+        np.random.default_rng(1),
+    )
+
+    def sample():
+        rows = world.table(rng)[0]
+        is_last, luck = (rows[["first", "second"]] == "s03").any(axis=1), rng.random((2, len(rows)))
+        chances = 0.1
+        if design == "by pair":  # The last system has few votes, and most of them have a label.
+            chances = np.where(is_last, 0.7, 0.05)
+        elif design == "by winner":
+            won = rows["first"].where(
+                rows["judge"] == "1", rows["second"].where(rows["judge"] == "2")
+            )
+            chances = np.where(won == "s00", 0.3, 0.05)
+        rows["human"] = rows["human"].where(luck[0] < chances)
+        return rows[~is_last | (luck[1] < (0.1 if design == "by pair" else 1))]
+
+    truth = dict(zip(world.names, world.truth[0], strict=True))
+    return leaderboards(
+        (sample() for _ in range(runs)), truth, system="first,second", judge="judge"
+    )
 
 
 def pandalm():
