@@ -163,10 +163,13 @@ class SystemsReport:
 
     def _reversal(self, reversal: Reversal) -> str:
         first, second = (self._form.size(e.value or 0) for e in (reversal.first, reversal.second))
-        chance = "" if reversal.is_shown else ", which may be chance"
+        if (reversal.first.low or 0) <= 0:
+            first += ", which may be chance"
+        elif not reversal.is_shown:
+            second += ", which may be chance"
         return (
             f"By {self._reference}, {reversal.ahead} leads {reversal.behind} by {first}; by the "
-            f"judge, it trails by {second}{chance}."
+            f"judge, it trails by {second}."
         )
 
     def _of_judge(self, judge: str) -> list[Block]:
