@@ -243,9 +243,8 @@ def _withheld(
         return "too many judgements failed"
     for reading in readings:
         other = _Sides.of(replace(scorer, ratings=reading.of(scorer.ratings)), judge)
-        if (outcome := test.decide(other.scores)) == "differs" or (
-            outcome != "same" and reading.is_suspected
-        ):
+        outcome = test.decide(other.scores)
+        if outcome == "differs" or (outcome == "not_shown" and reading.is_suspected):
             return f"it rests on a guess, and would not hold if {reading.change}"
     return ""
 

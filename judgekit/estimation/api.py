@@ -82,7 +82,7 @@ def _estimate(dataset: Dataset, options: EstimateOptions) -> EstimateResult:
         standings = rank_groups(estimates, intervals) if dataset.systems else None
     result = EstimateResult(
         gold=dataset.counted(),
-        by=options.table.by,
+        by=dataset.files.options.by,
         estimates=estimates,
         comparisons=standings.comparisons if standings else compare_groups(estimates, intervals),
         judgements=pool.judgements,

@@ -1,6 +1,6 @@
 """The options of `estimate`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from judgekit.data.option_group import CommandOptions, group, option
 from judgekit.data.options import (
@@ -41,5 +41,4 @@ class EstimateOptions(CommandOptions):
             raise InputError(
                 "a leaderboard cannot also be divided with --by", "Leave out --by or --system"
             )
-        by = table.systems[0] if len(table.systems) == 1 else table.by
-        object.__setattr__(self, "table", replace(table, by=by))
+        object.__setattr__(self, "table", table)

@@ -79,6 +79,8 @@ class GroupedPool:
 def open_pool(data: Data, options: EstimateOptions) -> tuple[DataFiles, list[JudgeSource]]:
     """Read the files, and find the runs of the judge that was named."""
     files = open_data(data, replace(options.table, whole_pool=True))
+    if len(systems := files.options.systems) == 1:  # The systems are the groups.
+        files = files.with_options(by=systems[0])
     runs = [resolve_judge(run, files) for spec in options.judge for run in _run_names(files, spec)]
     if any(run.judge for run in runs):
         raise InputError(

@@ -30,7 +30,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from typing import Literal
 
@@ -38,6 +38,7 @@ import numpy as np
 
 from judgekit.agreement import ranking
 from judgekit.agreement.decisions import Check, bonferroni, overall_outcome
+from judgekit.agreement.gaps import EstimateArray
 from judgekit.agreement.sequential import look_confidence
 from judgekit.calibration.analysis import groups_by
 from judgekit.calibration.decisions import (
@@ -69,7 +70,7 @@ from judgekit.gating.pair import (
     summed_bias,
 )
 from judgekit.gating.pool import PooledPair
-from judgekit.gating.systems import JudgedSystems, reference_scores, scorer_of
+from judgekit.gating.systems import JudgedSystems, reference_scores
 
 Decision = Literal["pass", "fail", "inconclusive", "broken"]
 CheckKind = Literal["difference", "floor", "drift", "shift", "order", "side"]
@@ -142,6 +143,8 @@ class Reversal:
     towards_reference: bool
     #: Whether the lead moved by no more than the tolerance.
     check: GateCheck
+    #: The check that takes its place, if it does not pass and the reference leans the same way.
+    excuse: GateCheck | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -214,7 +217,8 @@ def _assess_at(comparison: Comparison, confidence: float) -> Assessment:
     labelled = comparison.pair.for_decisions(confidence)
     pool = (comparison.pool or comparison.pair).for_decisions(confidence)
     slices = _slices(comparison.pair, options)
-    systems, reversals, of_systems = _systems(comparison, confidence)
+    judged = JudgedSystems.of(comparison.pool or comparison.pair)
+    systems = _SystemChecks(comparison, judged, confidence) if judged else None
     pooled = PooledPair.of(comparison)
     checks = [
         *_non_inferiority(labelled, options, pooled),
@@ -222,7 +226,7 @@ def _assess_at(comparison: Comparison, confidence: float) -> Assessment:
         *drifts(labelled, options, pooled),
         *_shifts(pool, options),
         *_slice_alarms(slices, confidence, options),
-        *of_systems,
+        *(systems.binding() if systems else ()),
     ]
     for completed in comparison.completions:
         checks = _stretched(checks, _assess_at(completed, confidence).checks)
@@ -237,8 +241,8 @@ def _assess_at(comparison: Comparison, confidence: float) -> Assessment:
         checks=checks,
         missing=missing,
         slices=slices,
-        systems=systems,
-        reversals=reversals,
+        systems=systems.scores if systems else {},
+        reversals=systems.reversals if systems else (),
     )
 
 
@@ -462,119 +466,119 @@ def _slice_alarms(
 # The systems that the judges score
 
 
-def _systems(
-    comparison: Comparison, confidence: float
-) -> tuple[dict[str, SystemScore], list[Reversal], list[GateCheck]]:
-    """Return each system's scores, the pairs that change places, and the checks that bind.
+class _SystemChecks:
+    """The checks on systems. They are corrected for the number of systems, or of pairs if more."""
 
-    The checks are corrected for the number of systems or of their pairs, whichever is more.
-    """
-    pair, options = comparison.pool or comparison.pair, comparison.options
-    if not (pair and comparison.pair and (scorer := scorer_of(pair.study.gold))):
-        return {}, [], []
-    judged, (by_reference, references) = (
-        JudgedSystems(pair, scorer),
-        reference_scores(comparison.pair),
-    )
-    present = [at for at, items in enumerate(scorer.systems.members) if len(items)]
-    tests = max(len(present), math.comb(len(present), 2))
-    corrected = pair.for_decisions(confidence).corrected_for(tests)
-    (old, new), scores = judged.estimates(), {}
-    limit = options.rules.max_shift or mean_tolerance(options.acceptance)
-    for at, (change, check) in zip(
-        present, _system_shifts(judged, present, corrected, limit), strict=True
-    ):
-        name = scorer.systems.names[at]
-        scores[name] = SystemScore(
-            items=len(scorer.systems.members[at]),
-            baseline=old[at],
-            candidate=new[at],
-            change=change,
-            reference=references.get(name, NO_LABELS),
-            check=replace(check, part=f"{scorer.systems.heading} {name}"),
-        )
-    tolerance = mean_tolerance(options.acceptance) * judged.measure.span
-    order = partial(
-        GateCheck,
-        kind="order",
-        pair=corrected,
-        measure=judged.measure,
-        lower=-tolerance,
-        upper=tolerance,
-    )
-    leads, places = (
-        by_reference.gaps(confidence),
-        {n: at for at, n in enumerate(by_reference.names)},
-    )
-    checks, reversals = (
-        [s.check for s in scores.values() if options.rules.max_shift is not None],
-        [],
-    )
-    for each in ranking.reversals(judged.scores, corrected.confidence):
-        was, now, pair_name = (
-            each.first.value or 0,
-            each.second.value or 0,
-            f"{each.ahead} and {each.behind}",
-        )
-        check = order(name=f"order of {pair_name}", estimate=each.move)
-        # The reference takes the candidate's side if its own lead is negative, and nearer to that.
-        is_labelled = each.ahead in places and each.behind in places
-        sides = GateCheck(
-            kind="side",
-            name=f"lead of {each.ahead} over {each.behind}",
-            pair=comparison.pair.for_decisions(confidence),
-            measure=judged.measure,
-            estimate=leads.at(places[each.ahead], places[each.behind])
-            if is_labelled
-            else NO_LABELS,
-            upper=min(0, (was + now) / 2),
-        )
-        is_towards = sides.estimate.value is not None and sides.estimate.value < sides.upper
-        checks.append(sides if is_towards and check.outcome != "pass" else check)
-        reversals.append(
-            Reversal(
-                ahead=each.ahead,
-                behind=each.behind,
-                baseline=was,
-                candidate=now,
-                towards_reference=is_towards,
-                check=check,
+    def __init__(self, comparison: Comparison, judged: JudgedSystems, confidence: float) -> None:
+        assert comparison.pair is not None
+        self._options, self._judged = comparison.options, judged
+        self._labelled = comparison.pair.for_decisions(confidence)
+        self._reference, self._reference_estimates = reference_scores(comparison.pair)
+        self._present = [at for at, own in enumerate(judged.scorer.systems.members) if len(own)]
+        tests = max(len(self._present), math.comb(len(self._present), 2))
+        self._corrected = judged.pair.for_decisions(confidence).corrected_for(tests)
+
+    @cached_property
+    def scores(self) -> dict[str, SystemScore]:
+        systems, (old, new) = self._judged.scorer.systems, self._judged.estimates()
+        return {
+            systems.names[at]: SystemScore(
+                items=len(systems.members[at]),
+                baseline=old[at],
+                candidate=new[at],
+                change=change,
+                reference=self._reference_estimates.get(systems.names[at], NO_LABELS),
+                check=replace(check, part=f"{systems.heading} {systems.names[at]}"),
             )
-        )
-    # A system with no strength shows no reversal, so a change in why it has none must not pass.
-    is_ranked = any(score.change.value is not None for score in scores.values())
-    for name, score in scores.items() if scorer.systems.is_pairwise else ():
-        is_changed = score.baseline.reason != score.candidate.reason
-        if score.change.value is None and (is_changed or not is_ranked):
-            checks.append(order(name=f"place of {name}", estimate=score.change))
-    return scores, reversals, checks
+            for at, (change, check) in zip(self._present, self._shifts(), strict=True)
+        }
 
+    @cached_property
+    def reversals(self) -> list[Reversal]:
+        found = ranking.reversals(self._judged.scores, self._corrected.confidence)
+        return [*map(self._reversal, found)]
 
-def _system_shifts(
-    judged: JudgedSystems, systems: Sequence[int], corrected: JudgePair, limit: float
-) -> Iterator[tuple[Estimate, GateCheck]]:
-    """Yield how far each system's score moves, and the check that it moves less than the limit.
+    def binding(self) -> Iterator[GateCheck]:
+        """Yield the checks that enter the decision."""
+        scores = self.scores
+        if self._options.rules.max_shift is not None:
+            yield from (score.check for score in scores.values())
+        yield from (reversal.excuse or reversal.check for reversal in self.reversals)
+        # A system with no strength shows no reversal, so a change in why it has none must not pass.
+        is_ranked = any(score.change.value is not None for score in scores.values())
+        for name, score in scores.items() if self._judged.scorer.systems.is_pairwise else ():
+            is_changed = score.baseline.reason != score.candidate.reason
+            if score.change.value is None and (is_changed or not is_ranked):
+                yield self._within("order", f"place of {name}", score.change)
 
-    A rate or a mean is checked as that of any slice is. A strength depends on all the votes.
-    """
-    measure, scorer = judged.measure, judged.scorer
-    if not scorer.systems.is_pairwise:
-        for items in map(judged.items_of, systems):
+    def _shifts(self) -> Iterator[tuple[Estimate, GateCheck]]:
+        """Yield how far each score moves, and the check that it moves less than the limit.
+
+        A rate or a mean is checked as that of any slice is. A strength depends on all the votes.
+        """
+        judged, measure, limit = self._judged, self._judged.measure, self._options.rules.max_shift
+        if not judged.scorer.systems.is_pairwise:
+            limit = limit or mean_tolerance(self._options.acceptance)
+            for items in map(judged.items_of, self._present):
+                check = _shift_check(self._corrected.slice(items), measure, limit)
+                yield shift(judged.pair.slice(items), measure), check
+            return
+        changes = judged.scorer.changes(judged.scores, judged.pair.confidence)
+        centred = judged.scores.change.centred()
+        tested = centred.intervals(self._corrected.confidence, worst_case=True)
+        for at in self._present:
+            estimate = tested.at(at, reason=changes[at].reason)
             yield (
-                shift(judged.pair.slice(items), measure),
-                _shift_check(corrected.slice(items), measure, limit),
+                changes[at],
+                self._within("shift", f"shift in the {measure.name}", estimate, limit),
             )
-        return
-    changes = scorer.changes(judged.scores, judged.pair.confidence)
-    tested = judged.scores.change.centred().intervals(corrected.confidence, worst_case=True)
-    for at in systems:
-        check = GateCheck(
-            kind="shift",
-            name=f"shift in the {measure.name}",
-            pair=corrected,
-            measure=measure,
-            estimate=tested.at(at, reason=changes[at].reason),
-            lower=-limit * measure.span,
-            upper=limit * measure.span,
+
+    def _reversal(self, found: ranking.Reversal) -> Reversal:
+        ahead, behind = found.ahead, found.behind
+        old, new = found.first.value or 0, found.second.value or 0
+        check = self._within("order", f"order of {ahead} and {behind}", found.move)
+        # The reference takes the candidate's side if its own lead is negative, and nearer to that.
+        side = GateCheck(
+            kind="side",
+            name=f"lead of {ahead} over {behind}",
+            pair=self._labelled,
+            measure=self._judged.measure,
+            estimate=self._reference_lead(ahead, behind),
+            upper=min(0, (old + new) / 2),
         )
-        yield changes[at], check
+        is_towards = side.limiting_outcome == "pass"
+        return Reversal(
+            ahead=ahead,
+            behind=behind,
+            baseline=old,
+            candidate=new,
+            towards_reference=is_towards,
+            check=check,
+            excuse=side if is_towards and check.outcome != "pass" else None,
+        )
+
+    def _reference_lead(self, ahead: str, behind: str) -> Estimate:
+        names = self._reference.names
+        if ahead not in names or behind not in names:
+            return NO_LABELS
+        return self._reference_gaps.at(names.index(ahead), names.index(behind))
+
+    @cached_property
+    def _reference_gaps(self) -> EstimateArray:
+        return self._reference.gaps(self._labelled.confidence)
+
+    def _within(
+        self, kind: CheckKind, name: str, move: Estimate, limit: float | None = None
+    ) -> GateCheck:
+        """Test that a move is within a fraction of the scores' range, by default the tolerance."""
+        measure = self._judged.measure
+        most = (limit or mean_tolerance(self._options.acceptance)) * measure.span
+        return GateCheck(
+            kind=kind,
+            name=name,
+            pair=self._corrected,
+            measure=measure,
+            estimate=move,
+            lower=-most,
+            upper=most,
+        )

@@ -42,6 +42,12 @@ class JudgedSystems:
     pair: JudgePair
     scorer: SystemScorer
 
+    @staticmethod
+    def of(pair: JudgePair) -> "JudgedSystems | None":
+        """Return the systems of a pair's items, if ``--system`` was given."""
+        scorer = scorer_of(pair.study.gold)
+        return JudgedSystems(pair, scorer) if scorer else None
+
     @property
     def measure(self) -> Measure:
         return _STRENGTH if self.scorer.systems.is_pairwise else measures_of(self.pair)[0]

@@ -61,6 +61,9 @@ def test_every_way_of_giving_the_pool_gives_the_same_answer():
 
     by_system = run_json("estimate", "helpful-gold", *ways[2], "--by", "system")["estimates"]
     assert {g["group"]: g["items"] for g in by_system} == pool["system"].value_counts().to_dict()
+    ranked = run_json("estimate", "helpful-gold", *ways[2], "--system", "system")["estimates"]
+    by_score = sorted(by_system, key=lambda group: -group["corrected"]["value"])
+    assert [g["corrected"] for g in ranked] == [g["corrected"] for g in by_score]
     assert "has no system" in annotating.refusal(
         "estimate", "helpful-gold", *ways[0], "--by", "system"
     )
