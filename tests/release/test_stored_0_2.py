@@ -214,8 +214,10 @@ def test_the_cache_replays_its_verdicts_and_keeps_what_the_model_rejected():
 
 def test_a_queue_and_a_policy_keep_the_two_systems_of_each_vote(monkeypatch):
     monkeypatch.chdir("votes")
-    rows, found = pd.read_csv("votes.csv", dtype=str), run_json("gate")
+    rows, found = pd.read_csv("votes.csv", dtype=str), json.loads(run("gate", "--json").stdout)
     outcomes = rows["new"].map({"1": 1, "tie": 0.5, "2": 0})
     strengths = strengths_by_statsmodels(rows["model_a"], rows["model_b"], outcomes)
     scores = {name: each["candidate"]["value"] for name, each in found["systems"]["scores"].items()}
-    assert (found["decision"], scores) == ("pass", pytest.approx(strengths))
+    assert scores == pytest.approx(strengths, abs=1e-9)
+    # The three systems are equally good, so the judges reverse some, and 90 votes cannot settle it.
+    assert (found["decision"], len(found["systems"]["reversals"])) == ("inconclusive", 2)
