@@ -5,10 +5,9 @@ from math import comb
 from typing import Literal
 
 import numpy as np
-from scipy.special import ndtri
 
 from judgekit.agreement.bootstrap import percentile_interval
-from judgekit.agreement.decisions import shared_confidence
+from judgekit.agreement.decisions import critical_value, shared_confidence
 from judgekit.agreement.gaps import ONE_UNIT, EstimateArray, PairedScores
 from judgekit.data.arrays import Floats, Ints
 from judgekit.data.estimate import Estimate, undefined
@@ -158,5 +157,5 @@ def _draw_scores(scores: PairedScores, defined: Ints, intervals: IntervalOptions
         "ignore",
         method="eigh",
     )
-    noise *= widths / ndtri((1 + intervals.confidence) / 2)
+    noise *= widths / critical_value(intervals.confidence)
     return np.hsplit(np.r_[first.values, second.values][both] + noise, 2)

@@ -29,6 +29,7 @@ UNORDERED = undefined("the levels have no order; give one with --scale ordinal a
 CONTINUOUS = undefined("the scale is continuous; give it --levels to compare exact labels")
 NO_POSITIVE = undefined("no level is known to be the positive one; name it with --positive")
 ONLY_FLAGS = undefined("only flagged items were checked, so what was missed is unknown")
+DESIGN_IN_DOUBT = "how the sample was drawn is in doubt"
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +152,7 @@ class Study:
     def withhold_if_biased(self, estimate: Estimate) -> Estimate:
         """Drop the interval, and so any outcome, if it is not known how the sample was drawn."""
         if self.gold.design.unresolved and estimate.value is not None:
-            return Estimate(estimate.value, reason="how the sample was drawn is in doubt")
+            return Estimate(estimate.value, reason=DESIGN_IN_DOUBT)
         return estimate
 
     def for_decisions(self, confidence: float = DECISION_CONFIDENCE) -> "Study":

@@ -62,9 +62,9 @@ class SystemScorer:
         raters = {name: replace(r, unrounded=None) for name, r in self.ratings.raters.items()}
         return replace(self.ratings, values=self.systems.outcomes, raters=raters)
 
-    def verdicts(self, runs: Iterable[str]) -> Floats:
-        """Return each item's mean verdict over some runs of a judge, or NaN."""
-        return self.numeric.mean_of(self.numeric.raters[name] for name in runs)[0]
+    def verdicts(self, judge: str) -> Floats:
+        """Return a judge's verdict on each item as a number, or NaN."""
+        return self.numeric.mean_of([self.numeric.raters[judge]])[0]
 
     @cached_property
     def labels(self) -> Floats:
@@ -80,9 +80,8 @@ class SystemScorer:
         return np.where(ratings.rated_by("adjudicated"), labels, median)
 
     def _share_of(self, raters: Iterable[Rater], outcome: float) -> Floats:
-        return replace(self.numeric, values=1.0 * (self.numeric.values == outcome)).mean_of(raters)[
-            0
-        ]
+        is_outcome = 1.0 * (self.numeric.values == outcome)
+        return replace(self.numeric, values=is_outcome).mean_of(raters)[0]
 
     def votes(self, outcomes: Floats, weights: Floats, used: Mask | None = None) -> Votes:
         """Return the votes that have these outcomes and weights."""
@@ -124,12 +123,23 @@ class SystemScorer:
             return scores.estimates(intervals.confidence)
         known, estimates = counted & ~np.isnan(values), []
         for items, reason in zip(self.systems.members, scores.reasons, strict=True):
+            if reason:
+                estimates.append(undefined(reason))
+                continue
             own = items[known[items]]
             design = self.design.domain(own)
             design = replace(design, pool_weights=design.weights)
             pool = Pool.of(self.ratings, np.zeros(len(own)), values[own], design)
-            estimates.append(undefined(reason) if reason else ppi_estimate(pool, intervals))
+            estimates.append(ppi_estimate(pool, intervals))
         return estimates
+
+    def by_reference(
+        self, intervals: IntervalOptions, among: Mask | bool = True
+    ) -> tuple[Scores, list[Estimate]]:
+        """Return the `scores` and `estimates` of the reference alone, on the labelled items."""
+        counted = among & ~np.isnan(self.labels)
+        scores = self.scores(self.labels, counted, NO_LABEL)
+        return scores, self.estimates(scores, self.labels, counted, intervals)
 
     def changes(self, scores: PairedScores, confidence: float) -> list[Estimate]:
         """Return each system's second score less its first.

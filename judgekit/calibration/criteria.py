@@ -115,15 +115,13 @@ class CriteriaAgreement(PerCriterion[Agreement], Settling):
         report = next((r for each in self.results.values() if (r := each.systems_report)), None)
         if not (parts and report):
             return []
+        overall = self._ranking(judge)
         reasons = [
             sentence.format(listing(names))
             for ranking, sentence in _RANKINGS.items()
             if (names := [name for name, each in parts.items() if each.ranking == ranking])
         ]
-        if (
-            any(each.ranking == "differs" for each in parts.values())
-            and self._ranking(judge) != "differs"
-        ):
+        if overall != "differs" and any(each.ranking == "differs" for each in parts.values()):
             reasons.append(
                 f"Among {len(self.results)} criteria, so narrow a difference may be a false alarm."
             )
@@ -140,9 +138,7 @@ class CriteriaAgreement(PerCriterion[Agreement], Settling):
         columns = ["criterion", "same order?", "systems' τ-b", "pairs reversed", "breaks down on"]
         question = report.question.removesuffix("?")
         return [
-            Verdict(
-                f"{who}{question} on every criterion?", RANKINGS[self._ranking(judge)], "", reasons
-            ),
+            Verdict(f"{who}{question} on every criterion?", RANKINGS[overall], "", reasons),
             compact_table("", columns, rows, why_undefined(*(e.kendall for e in parts.values()))),
         ]
 

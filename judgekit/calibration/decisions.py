@@ -42,8 +42,6 @@ from judgekit.dataset.roles import Reading
 _MIN_SHARE_TOLERANCE = 0.01
 #: With fewer items labelled twice than this, among many that are not, there is no ceiling.
 _MIN_CEILING_ITEMS = 10
-#: With fewer clusters than this, 90% intervals are too often wrong for a pass to rest on one.
-FEW_CLUSTERS = 15
 #: On n items, a pass on agreement must also hold with the variance multiplied by 1 + this / n.
 #: Without that, tests.benchmarks.calibrate finds up to 10% of false passes at 25 items.
 _SMALL_SAMPLE_ITEMS = 20
@@ -254,7 +252,7 @@ def _decide(
     if decision.checks[0].name == "gap" and not _beats_chance(judge):
         return replace(inconclusive, withheld_because="chance")
     stricter: dict[Literal["few clusters", "few items"], float] = {}
-    if (judge.study.gold.design.cluster_count or FEW_CLUSTERS) < FEW_CLUSTERS:
+    if judge.study.gold.design.has_few_clusters:
         stricter["few clusters"] = bonferroni(judge.study.intervals, 2).confidence
     items = int(judge.items_behind(decision.checks[0]).sum())
     if corrects_small_sample and items < _LARGE_SAMPLE:

@@ -26,16 +26,10 @@ from judgekit.agreement.ranking import (
     kendall,
 )
 from judgekit.agreement.statistic import Statistic
-from judgekit.agreement.study import ONLY_FLAGS, Study
-from judgekit.agreement.systems import (
-    LOG_ODDS_SPAN,
-    NO_LABEL,
-    NO_VERDICT,
-    FirstPosition,
-    SystemScorer,
-)
+from judgekit.agreement.study import DESIGN_IN_DOUBT, ONLY_FLAGS, Study
+from judgekit.agreement.systems import LOG_ODDS_SPAN, NO_VERDICT, FirstPosition, SystemScorer
 from judgekit.calibration.analysis import Analysis
-from judgekit.calibration.decisions import FEW_CLUSTERS, mean_tolerance, scale_span, share_tolerance
+from judgekit.calibration.decisions import mean_tolerance, scale_span, share_tolerance
 from judgekit.calibration.raters import FigureSet
 from judgekit.data.arrays import Floats, Ints, Mask
 from judgekit.data.estimate import Estimate, undefined
@@ -84,7 +78,7 @@ class _Sides:
     def of(scorer: SystemScorer, judge: str) -> "_Sides":
         counted = np.zeros(scorer.sample.size, dtype=bool)
         counted[scorer.ratings.raters[judge].items] = not scorer.sample.flagged_by
-        labelled, verdicts = ~np.isnan(scorer.labels), scorer.verdicts([judge])
+        labelled, verdicts = ~np.isnan(scorer.labels), scorer.verdicts(judge)
         counted &= labelled if labelled.any() else True
         reasons = (
             [ONLY_FLAGS.reason or ""] * 2 if scorer.sample.flagged_by else [_NOT_BOTH, NO_VERDICT]
@@ -174,9 +168,7 @@ def analyse_systems(analysis: Analysis, readings: Sequence[Reading]) -> SystemsA
     if analysis.judges:
         judges = {name: _compare(analysis, scorer, name, readings) for name in analysis.judges}
         return SystemsAnalysis(scorer, judges, {})
-    labelled = ~np.isnan(scorer.labels)
-    scores = scorer.scores(scorer.labels, labelled, NO_LABEL)
-    estimates = scorer.estimates(scores, scorer.labels, labelled, intervals)
+    scores, estimates = scorer.by_reference(intervals)
     return SystemsAnalysis(scorer, {}, {scores.names[at]: estimates[at] for at in scores.order})
 
 
@@ -185,8 +177,7 @@ def _compare(
 ) -> SystemsAgreement:
     study, sides = analysis.study, _Sides.of(scorer, judge)
     tolerance = _tolerance(analysis, scorer)
-    # As for the other decisions, few clusters halve the error that a pass is allowed.
-    is_few = (scorer.design.cluster_count or FEW_CLUSTERS) < FEW_CLUSTERS
+    is_few = scorer.design.has_few_clusters
     test = RankingTest(analysis.look.confidence, tolerance, halves_false_passes=is_few)
     ranking = test.decide(sides.scores)
     withheld = _withheld(analysis, sides, judge, ranking, readings, test)
@@ -236,7 +227,7 @@ def _withheld(
     if len(scorer.systems.names) < 2:
         return "there is only one system"
     if scorer.sample.unresolved:
-        return "how the sample was drawn is in doubt"
+        return DESIGN_IN_DOUBT
     if ranking != "same":
         return ""
     if analysis.decisions[judge].broken:
@@ -256,8 +247,9 @@ class _Kappas:
         self._study, self._scorer, self._judge = study, scorer, study.labels[judge]
         # Each item's place in the panel of those that have one label or more, and two or more.
         self._positions: dict[int, Ints] = {}
+        judged = self._judge.covers(scorer.sample.size)
         for at_least in (1, 2):
-            shared = self._judge.covers(scorer.sample.size) & (study.reference_counts >= at_least)
+            shared = judged & (study.reference_counts >= at_least)
             self._positions[at_least] = np.where(shared, shared.cumsum() - 1, -1)
 
     def kappa(self, system: str) -> Estimate:

@@ -16,6 +16,8 @@ _ON_PURPOSE = re.compile(
 )
 #: A gold set's stratum for items that were labelled and never drawn. They enter no rate.
 PICKED = "picked by hand (purposive)"
+#: With fewer clusters than this, 90% intervals are too often wrong for a pass to rest on one.
+FEW_CLUSTERS = 15
 _MAX_WEIGHT_CLASSES = 20
 #: In a sample on disagreement, over this share of the weight of the flips, and of the rest, lies
 #: in groups that hold only one kind of item; and the rest outweigh the flips, each for each, by
@@ -65,6 +67,11 @@ class SamplingDesign:
         if self.clusters is None:
             return None
         return int(np.count_nonzero(np.bincount(self.clusters)))
+
+    @property
+    def has_few_clusters(self) -> bool:
+        """Whether the clusters are so few that a pass is allowed only half the usual error."""
+        return 0 < (self.cluster_count or 0) < FEW_CLUSTERS
 
     @cached_property
     def in_sample(self) -> Mask:

@@ -237,6 +237,11 @@ class IntervalOptions:
         if self.seed < 0:
             raise InputError("the seed is negative", "Give a whole number, zero or more")
 
+    @property
+    def percent(self) -> str:
+        """The level as it is written, such as "95%"."""
+        return f"{100 * self.confidence:g}%"
+
 
 def _parameters_in(words: tuple[str, ...]) -> dict[str, Any]:
     """A value is JSON where it can be read as such, and otherwise text."""

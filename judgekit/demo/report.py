@@ -65,7 +65,7 @@ def _changes(gates: Mapping[Change, Gate]) -> Table:
         moved = f"{decimal(value_of(kappa.baseline))} to {decimal(value_of(kappa.candidate))}"
         rows.append([change.name, BADGES[gate.decision], moved, cell(kappa.change, "difference")])
     gate = next(iter(gates.values()))
-    level = f"{100 * gate.options.intervals.confidence:g}%"
+    level = gate.options.intervals.percent
     return Table(
         "Someone changes a judge. Does the gate let the change through?",
         ["the change", "gate", "κ", "change in κ"],

@@ -45,7 +45,7 @@ class CriteriaEstimates(PerCriterion[EstimateResult]):
         ]
         columns = list(dict.fromkeys(heading for line in lines for heading in line))
         rows = [[line.get(heading, "") for heading in columns] for line in lines]
-        caption = f"Intervals are {100 * fullest.intervals.confidence:g}%."
+        caption = f"Intervals are {fullest.intervals.percent}."
         for decision, gloss in (
             ("uncorrected", "No item has a label for {}, so the judge's errors are in its figure."),
             ("incomplete", "The labels are not enough to correct {}."),

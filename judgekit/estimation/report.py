@@ -57,7 +57,7 @@ class Report:
         self._is_clustered = result.estimates[0].pool.clusters is not None
         if self._is_clustered and result.gold.systems and result.gold.design.clusters is None:
             self._wording = replace(self._wording, clusters="prompts")
-        self._level = f"{100 * result.intervals.confidence:g}%"
+        self._level = result.intervals.percent
 
     def blocks(self) -> list[Block]:
         """Return the report, from its title on."""

@@ -41,12 +41,7 @@ from judgekit.agreement.decisions import Check, bonferroni, overall_outcome
 from judgekit.agreement.gaps import EstimateArray
 from judgekit.agreement.sequential import look_confidence
 from judgekit.calibration.analysis import groups_by
-from judgekit.calibration.decisions import (
-    FEW_CLUSTERS,
-    floor_checks,
-    mean_tolerance,
-    share_tolerance,
-)
+from judgekit.calibration.decisions import floor_checks, mean_tolerance, share_tolerance
 from judgekit.calibration.readings import depends_on_reading, trial_items
 from judgekit.data.arrays import Ints
 from judgekit.data.estimate import Estimate
@@ -339,7 +334,7 @@ def floors(
     pair: JudgePair, acceptance: AcceptanceOptions, pooled: PooledPair | None
 ) -> Iterator[GateCheck]:
     """Test calibration's floors. As there, few clusters halve the error that is allowed."""
-    if (pair.study.gold.design.cluster_count or FEW_CLUSTERS) < FEW_CLUSTERS:
+    if pair.study.gold.design.has_few_clusters:
         pair = pair.corrected_for(2)
     floor = partial(GateCheck, kind="floor", pair=pair)
     if pair.has_reference:

@@ -206,7 +206,7 @@ class CriteriaGate(PerCriterion[Gate], GateResult):
             for name, gate in self.results.items()
             if name != without
         ]
-        caption = f"Intervals are {100 * self.options.intervals.confidence:g}% unless marked."
+        caption = f"Intervals are {self.options.intervals.percent} unless marked."
         if any(g.comparison.dataset.gold.ratings.scale.graded for g in self.results.values()):
             caption += " The κ of a graded criterion is quadratic."
         if len(self._binding) > 1:

@@ -196,7 +196,7 @@ def _same_value(a: Estimate, b: Estimate) -> bool:
 
 
 def _intervals_label(comparison: Comparison) -> str:
-    return f"[{100 * comparison.options.intervals.confidence:g}% intervals]"
+    return f"[{comparison.options.intervals.percent} intervals]"
 
 
 def figure_table(

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from judgekit.agreement.gaps import PairedScores, Scores
-from judgekit.agreement.systems import LOG_ODDS_SPAN, NO_LABEL, SystemScorer
+from judgekit.agreement.systems import LOG_ODDS_SPAN, SystemScorer
 from judgekit.data.arrays import Floats, Mask
 from judgekit.data.estimate import Estimate
 from judgekit.data.gold import Gold
@@ -89,7 +89,5 @@ def reference_scores(labelled: JudgePair) -> tuple[Scores, dict[str, Estimate]]:
     """Score the systems by the reference, on the labelled items that both judges judged."""
     scorer = scorer_of(labelled.study.gold)
     assert scorer is not None
-    counted = labelled.judged & ~np.isnan(scorer.labels)
-    scores = scorer.scores(scorer.labels, counted, NO_LABEL)
-    estimates = scorer.estimates(scores, scorer.labels, counted, labelled.study.intervals)
+    scores, estimates = scorer.by_reference(labelled.study.intervals, among=labelled.judged)
     return scores, dict(zip(scores.names, estimates, strict=True))

@@ -131,7 +131,7 @@ def goal(plan: "PlanResult") -> str:
     """Say what is planned for, and from what."""
     options, basis, hypothesis = plan.options, plan.basis, plan.sizes.hypothesis
     if hypothesis is None:
-        aim = f"{basis.figure} to ±{options.within:g} at {100 * options.intervals.confidence:g}%"
+        aim = f"{basis.figure} to ±{options.within:g} at {options.intervals.percent}"
     elif options.aim == "rates":
         aim = f"whether the rates match to {decimal(100 * hypothesis.upper, 1)} points"
     else:

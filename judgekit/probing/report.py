@@ -213,7 +213,7 @@ def _table(result: "ProbeResult") -> Table:
         for probe, finding in findings.items()
     ]
     caption = (
-        f"Intervals are {100 * result.intervals.confidence:g}%. Noise is how often the judge "
+        f"Intervals are {result.intervals.percent}. Noise is how often the judge "
         "disagrees with itself on the same items, unchanged. "
     ) + why_undefined(*(finding.rate for finding in findings.values()))
     header = ["probe", "items", *(["failed"] if any_failed else []), "goes wrong", "noise", ""]

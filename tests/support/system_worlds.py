@@ -14,8 +14,7 @@ from judgekit.agreement.decisions import DECISION_CONFIDENCE, DEFAULT_TOLERANCE
 from judgekit.agreement.gaps import PairedScores
 from judgekit.agreement.ranking import RankingTest, kendall
 from judgekit.agreement.systems import LOG_ODDS_SPAN, SystemScorer
-from judgekit.calibration.decisions import FEW_CLUSTERS
-from judgekit.data.design import SamplingDesign
+from judgekit.data.design import FEW_CLUSTERS, SamplingDesign
 from judgekit.data.options import IntervalOptions
 from judgekit.data.ratings import Ratings
 from judgekit.data.scale import Scale

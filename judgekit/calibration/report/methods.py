@@ -66,7 +66,7 @@ def intervals_sentence(gold: Gold, intervals: IntervalOptions) -> str:
     ]
     how = f"allowing for {' and '.join(allowed)}" if allowed else "taking items as independent"
     return (
-        f"Intervals ({100 * intervals.confidence:g}%) come from a Bayesian bootstrap with a weak "
+        f"Intervals ({intervals.percent}) come from a Bayesian bootstrap with a weak "
         f"prior (seed {intervals.seed}), {how}; the raters were taken as fixed."
     )
 

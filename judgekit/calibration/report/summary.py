@@ -87,7 +87,7 @@ def auroc_label(judge: JudgeFigures) -> str:
 
 def confidence_label(analysis: Analysis) -> str:
     """Return the confidence level of the figures' intervals, such as "95%"."""
-    return f"{100 * analysis.study.intervals.confidence:g}%"
+    return analysis.study.intervals.percent
 
 
 def title(analysis: Analysis) -> Title:

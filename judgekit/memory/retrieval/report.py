@@ -114,7 +114,7 @@ class RetrievalResult(StandardResult):
             "A target may match a turn's id or its position, and an item without one is a miss."
             if benchmark.is_membench
             else "Items without a target were left out.",
-            f"Intervals are at {100 * self.intervals.confidence:g}%,",
+            f"Intervals are at {self.intervals.percent},",
             "clustered by person." if benchmark.has_people else "with items taken as independent.",
         ]
         if benchmark.histories:
