@@ -186,6 +186,7 @@ def test_a_reply_that_was_cut_short_is_lacking_and_never_graded():
     assert (found["broken"], gain["total"]["lacking"]) == (True, 8)
     # Each of the other eight gains two grades, and these could gain from none to two.
     assert gain["needs_memory"]["gain"]["bounds"] == {"low": 1, "high": 2}
+    assert gain["decision"] == "higher"  # There is a gain even at the worst of those.
     assert sum(gain[p]["contribution"]["value"] for p in parts) == pytest.approx(2 / 5)
     assert found["writers"]["reply"]["failures"] == {"truncated": 8}
 
